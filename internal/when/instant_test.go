@@ -149,7 +149,7 @@ func TestInstantsReadBackAndAreNeverEarly(t *testing.T) {
 }
 
 func TestParseZone(t *testing.T) {
-	for name, want := range map[string]string{"Asia/Tokyo": "Asia/Tokyo", " Etc/GMT+5 ": "Etc/GMT+5", "utc": "UTC"} {
+	for name, want := range map[string]string{"Asia/Tokyo": "Asia/Tokyo", "\tEtc/GMT+5\n": "Etc/GMT+5", "utc": "UTC"} {
 		if zone := mustZone(t, name); zone.String() != want || zone != mustZone(t, name) {
 			t.Errorf("%q = %v, want the one cached %s", name, zone, want)
 		}
