@@ -12,6 +12,7 @@ import (
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
+	jsonv1 "github.com/go-json-experiment/json/v1"
 )
 
 // MaxDepth is the deepest nesting that a caller may send.
@@ -26,6 +27,7 @@ var asSent = json.JoinOptions(
 	jsontext.AllowInvalidUTF8(true),
 	jsontext.PreserveRawStrings(true),
 	json.Deterministic(true),
+	jsonv1.FormatDurationAsNano(true),
 )
 
 // Compact checks that raw is one JSON value, and returns it without whitespace
@@ -70,6 +72,15 @@ func Marshal(value any) []byte {
 		panic(fmt.Errorf("encode %T: %w", value, err))
 	}
 	return raw
+}
+
+// Append is Marshal into the end of dst.
+func Append(dst []byte, value any) []byte {
+	buffer := bytes.NewBuffer(dst)
+	if err := json.MarshalWrite(buffer, value, asSent); err != nil {
+		panic(fmt.Errorf("encode %T: %w", value, err))
+	}
+	return buffer.Bytes()
 }
 
 // Unmarshal decodes what Marshal wrote.

@@ -1,0 +1,157 @@
+package engine
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"net/http"
+
+	"github.com/tarry/tarry"
+	"github.com/tarry/tarry/internal/ids"
+	"github.com/tarry/tarry/internal/problem"
+	"github.com/tarry/tarry/internal/store"
+	"github.com/tarry/tarry/internal/wait"
+)
+
+// Create parks a wait, or finds the one that its idempotency key already made.
+func (e *Engine) Create(ctx context.Context, plan *wait.Plan) (result *Result, created bool, err error) {
+	for range maxTries {
+		var step wait.Step
+		var earlier store.KeyUse
+		var repeated bool
+		err = e.Do(ctx, &Command{
+			Bytes: plan.Bytes(),
+			Lock: func(locks *store.Locks) {
+				if plan.Key != "" {
+					locks.Keys = append(locks.Keys, plan.Key)
+				}
+			},
+			Apply: func(tx *Tx) error {
+				if earlier, repeated = tx.KeyUse(plan.Key); !repeated {
+					step = tx.Park(tx.NewID(), plan)
+				}
+				return nil
+			},
+		})
+		switch {
+		case err != nil:
+			return nil, false, err
+		case !repeated:
+			e.specs.add(step.ID, plan.Spec, len(plan.SpecJSON))
+			return e.result(wait.Summary{State: step.State, Spec: plan.Spec, Key: plan.Key}, &store.Row{Data: plan.Data}), true, nil
+		case !bytes.Equal(earlier.Fingerprint, plan.Fingerprint):
+			return nil, false, problem.New(http.StatusConflict, "The idempotencyKey %s was used for %s, with a different request. Send the same request, use another key, or clear that wait.",
+				problem.Quote(plan.Key), earlier.ID.Text(wait.IDPrefix))
+		}
+		// If the earlier wait has just been cleared, its key is free again.
+		if result, err = e.Read(ctx, earlier.ID, true); !problem.Is(err, http.StatusNotFound) {
+			return result, false, err
+		}
+	}
+	return nil, false, errBusy
+}
+
+// DryRun returns the wait that a plan would become, and stores nothing.
+func (e *Engine) DryRun(plan *wait.Plan) *Result {
+	summary, calls := wait.DryRun(plan, e.Now())
+	return e.result(summary, &store.Row{Data: plan.Data, Calls: calls})
+}
+
+func lockWait(id ids.ID) func(*store.Locks) {
+	return func(locks *store.Locks) { locks.Waits = append(locks.Waits, id) }
+}
+
+func eventCommand(id ids.ID, event wait.Event, step *wait.Step) *Command {
+	command := &Command{Lock: lockWait(id), Apply: func(tx *Tx) (err error) {
+		*step, err = tx.Apply(id, event)
+		return err
+	}}
+	switch event := event.(type) {
+	case wait.Answer:
+		command.Bytes = len(event.Call)
+	case wait.Update:
+		if event.Resume != nil {
+			command.Bytes = len(event.Resume.Body)
+		}
+	}
+	return command
+}
+
+// Apply makes an event happen to a wait, and returns once that is on disk.
+func (e *Engine) Apply(ctx context.Context, id ids.ID, event wait.Event) (step wait.Step, err error) {
+	err = e.Do(ctx, eventCommand(id, event, &step))
+	return step, orNotFound(err, id)
+}
+
+// CancelMatching cancels the waits that have all of these labels. Those made
+// after it began are left alone.
+func (e *Engine) CancelMatching(ctx context.Context, labels map[string]string, cancel wait.Cancel) (cancelled int, err error) {
+	filter := store.Filter{Status: tarry.StatusWaiting, Labels: labels}
+	for before := ids.ID(0); ; {
+		found, err := e.store.FindWaits(ctx, filter, before, maxBatchJobs)
+		if err != nil || len(found) == 0 {
+			return cancelled, err
+		}
+		steps, commands := make([]wait.Step, len(found)), make([]*Command, len(found))
+		for i, id := range found {
+			commands[i] = eventCommand(id, cancel, &steps[i])
+		}
+		for i, err := range e.DoAll(ctx, commands) {
+			switch {
+			case err == nil && steps[i].Ended:
+				cancelled++
+			case isDamage(err):
+				e.Report(ctx, err)
+			case err != nil && !errors.Is(err, store.ErrNotFound) && !problem.Is(err, http.StatusConflict):
+				return cancelled, err
+			}
+		}
+		before = found[len(found)-1]
+	}
+}
+
+func isDamage(err error) bool {
+	_, damaged := errors.AsType[*store.DamagedError](err)
+	return damaged
+}
+
+// Clear erases a wait, and lends its last state to use. It ends the wait first,
+// so that what it reads cannot change before it is erased.
+func (e *Engine) Clear(ctx context.Context, id ids.ID, force bool, use func(*Result) error) error {
+	watch, err := e.watchers.join(id)
+	if err != nil {
+		return err
+	}
+	defer e.watchers.leave(id, watch)
+
+	var last *Result
+	if _, err = e.Apply(ctx, id, wait.Clear{Force: force}); err == nil {
+		last, err = e.Read(ctx, id, true)
+	}
+	if err == nil {
+		var release func()
+		release, err = last.loadWhole(ctx)
+		defer release()
+	}
+	if damage, ok := errors.AsType[*store.DamagedError](err); ok && force {
+		last, err = e.damagedResult(&wait.State{ID: id}, damage), nil
+	}
+	if err != nil {
+		return err
+	}
+	watch.last.Store(last) // for blocked readers, who would find nothing
+
+	err = e.Do(ctx, &Command{Bytes: last.Bytes, Lock: lockWait(id), Apply: func(tx *Tx) error {
+		if _, err := tx.Apply(id, wait.Clear{Force: force}); err != nil && (!force || !isDamage(err)) {
+			return err
+		}
+		tx.Erase(id)
+		return nil
+	}})
+	if err != nil {
+		return orNotFound(err, id)
+	}
+	e.specs.remove(id)
+	e.watchers.wake(id)
+	return use(last)
+}

@@ -1,0 +1,84 @@
+package store
+
+import (
+	"context"
+	"maps"
+	"slices"
+
+	"github.com/tarry/tarry/internal/ids"
+	"github.com/tarry/tarry/internal/wait"
+)
+
+// Locks name what a transaction will decide on. They are taken in one order on
+// every node, waits by id and then deliveries, so that two cannot deadlock.
+type Locks struct {
+	Waits      []ids.ID
+	FreeWaits  []ids.ID // passed over if another node holds them
+	Keys       []string // idempotency keys to look up
+	Deliveries []ids.ID
+	Lanes      []LaneLock
+}
+
+// Tx is a transaction's view. Its methods work in memory; what they changed is
+// written set-wise at the end.
+type Tx struct {
+	Now wait.Instant // the database's clock, read once all locks were held
+
+	store   *Store
+	waits   txWaits
+	outbox  txOutbox
+	tallies map[string]int64
+}
+
+// Commit locks and loads, calls decide, and makes its changes durable.
+func (s *Store) Commit(ctx context.Context, locks *Locks, decide func(*Tx) error) error {
+	tx := &Tx{store: s, tallies: map[string]int64{}}
+	open, now, err := s.db.begin(ctx, append(tx.waits.load(locks), tx.outbox.load(locks)...))
+	if err != nil {
+		return err
+	}
+	defer open.release()
+	tx.Now = s.instant(now)
+	if err := decide(tx); err != nil {
+		return err
+	}
+	if withdraw := tx.withdrawals(); withdraw != nil {
+		if err := open.run(ctx, withdraw); err != nil {
+			return err
+		}
+	}
+	var changes writes
+	tx.saveWaits(&changes)
+	tx.saveOutbox(&changes)
+	for _, name := range slices.Sorted(maps.Keys(tx.tallies)) {
+		if change := tx.tallies[name]; change != 0 {
+			changes.add(addTally, name, s.shard, change)
+		}
+	}
+	return open.commit(ctx, changes)
+}
+
+var addTally = newWrite(accumulate, "tallies", 2, "name:text shard total")
+
+// NewID returns an id that sorts by the transaction's time.
+func (tx *Tx) NewID() ids.ID { return tx.store.NewID(tx.Now) }
+
+// writes gathers rows into one statement for each kind of write.
+type writes []statement
+
+func (ws *writes) add(w *write, row ...any) {
+	i := slices.IndexFunc(*ws, func(s statement) bool { return s.write == w })
+	if i < 0 {
+		i, *ws = len(*ws), append(*ws, statement{write: w})
+	}
+	(*ws)[i].rows = append((*ws)[i].rows, row[:len(w.columns)])
+}
+
+// forIDs adds statements whose one argument is the list, unless it is empty.
+func (ws *writes) forIDs(list []ids.ID, sqls ...string) {
+	for _, sql := range sqls {
+		if len(list) > 0 {
+			*ws = append(*ws, statement{sql: sql, args: []any{list}})
+		}
+	}
+}

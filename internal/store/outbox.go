@@ -1,0 +1,216 @@
+package store
+
+import (
+	"context"
+	"database/sql"
+	"slices"
+
+	"github.com/tarry/tarry/internal/ids"
+	"github.com/tarry/tarry/internal/wait"
+)
+
+// Delivery is a row of the outbox.
+type Delivery struct {
+	ID    ids.ID
+	Owner ids.ID
+	wait.Message
+
+	DueAt    wait.Instant // while Leased, the end of the lease
+	Leased   bool
+	Attempts int          // grows with each lease, so a stale holder is recognised
+	FirstAt  wait.Instant // of the first attempt
+}
+
+// LaneLock asks for the earliest deliveries of one lane that no other node holds.
+type LaneLock struct {
+	Lane  wait.Lane
+	Limit int
+}
+
+const (
+	leaseColumns   = "id due_at leased attempts first_at"
+	selectDelivery = `SELECT id, due_at, leased, attempts, first_at, owner_id, channel, lane, place, round FROM deliveries`
+)
+
+var (
+	insertDelivery = newWrite(insert, "deliveries", 1, leaseColumns+" owner_id channel:text lane place round")
+	updateDelivery = newWrite(update, "deliveries", 1, leaseColumns)
+)
+
+func (d *Delivery) row() []any {
+	var leased int64
+	if d.Leased {
+		leased = 1
+	}
+	return []any{int64(d.ID), int64(d.DueAt), leased, int64(d.Attempts), orNull(d.FirstAt), int64(d.Owner), string(d.Channel), int64(d.Lane), int64(d.Place), int64(d.Round)}
+}
+
+// txOutbox is the deliveries that a transaction holds or adds.
+type txOutbox struct {
+	byID      map[ids.ID]*heldDelivery
+	byLane    map[wait.Lane][]*heldDelivery
+	queued    []*Delivery
+	withdrawn map[ids.ID]int // for each owner, how many of queued came before
+}
+
+type heldDelivery struct {
+	Delivery
+	before  Delivery
+	removed bool
+}
+
+func (t *txOutbox) load(locks *Locks) (statements []statement) {
+	t.byID, t.byLane, t.withdrawn = map[ids.ID]*heldDelivery{}, map[wait.Lane][]*heldDelivery{}, map[ids.ID]int{}
+	if len(locks.Deliveries) > 0 {
+		statements = append(statements, statement{
+			sql: selectDelivery + ` WHERE id IN($1) ORDER BY id FOR UPDATE`, args: []any{locks.Deliveries},
+			scan: func(row scanner) error { _, err := t.hold(row); return err },
+		})
+	}
+	for _, lock := range locks.Lanes {
+		statements = append(statements, statement{
+			sql: selectDelivery + ` WHERE lane = $1 ORDER BY due_at LIMIT $2 FOR UPDATE SKIP LOCKED`, args: []any{int64(lock.Lane), int64(lock.Limit)},
+			scan: func(row scanner) error {
+				held, err := t.hold(row)
+				t.byLane[lock.Lane] = append(t.byLane[lock.Lane], held)
+				return err
+			},
+		})
+	}
+	return statements
+}
+
+func (t *txOutbox) hold(row scanner) (*heldDelivery, error) {
+	var d Delivery
+	var leased, attempts, place, round int64
+	var firstAt sql.NullInt64
+	err := row.Scan((*int64)(&d.ID), (*int64)(&d.DueAt), &leased, &attempts, &firstAt, (*int64)(&d.Owner), (*string)(&d.Channel), (*int64)(&d.Lane), &place, &round)
+	d.Leased, d.Attempts, d.FirstAt, d.Place, d.Round = leased != 0, int(attempts), orNever(firstAt), int(place), int(round)
+	if t.byID[d.ID] == nil {
+		t.byID[d.ID] = &heldDelivery{Delivery: d, before: d}
+	}
+	return t.byID[d.ID], err
+}
+
+func (t *txOutbox) live(held *heldDelivery) bool {
+	_, withdrawn := t.withdrawn[held.Owner]
+	return !held.removed && !withdrawn
+}
+
+// Delivery returns one of Locks.Deliveries, or nil. Changes to it are saved.
+func (tx *Tx) Delivery(id ids.ID) *Delivery {
+	if held := tx.outbox.byID[id]; held != nil && tx.outbox.live(held) {
+		return &held.Delivery
+	}
+	return nil
+}
+
+// Lane returns the deliveries of one of Locks.Lanes, and whether the lane may
+// have more. Changes to them are saved.
+func (tx *Tx) Lane(lock LaneLock) (deliveries []*Delivery, more bool) {
+	for _, held := range tx.outbox.byLane[lock.Lane] {
+		if tx.outbox.live(held) {
+			deliveries = append(deliveries, &held.Delivery)
+		}
+	}
+	return deliveries, len(tx.outbox.byLane[lock.Lane]) >= lock.Limit
+}
+
+// Queue adds a delivery that is due at once.
+func (tx *Tx) Queue(owner ids.ID, message wait.Message) {
+	tx.outbox.queued = append(tx.outbox.queued, &Delivery{ID: tx.NewID(), Owner: owner, Message: message, DueAt: tx.Now, FirstAt: wait.Never})
+}
+
+// Queued returns the deliveries that the transaction adds. Changes to them are saved.
+func (tx *Tx) Queued() []*Delivery {
+	var queued []*Delivery
+	for i, delivery := range tx.outbox.queued {
+		if i >= tx.outbox.withdrawn[delivery.Owner] {
+			queued = append(queued, delivery)
+		}
+	}
+	return queued
+}
+
+// Remove deletes a locked delivery.
+func (tx *Tx) Remove(id ids.ID) { tx.outbox.byID[id].removed = true }
+
+// Withdraw deletes all that an owner has queued so far.
+func (tx *Tx) Withdraw(owner ids.ID) { tx.outbox.withdrawn[owner] = len(tx.outbox.queued) }
+
+// withdrawals run ahead of the other writes, because the tally needs their count.
+func (tx *Tx) withdrawals() []statement {
+	var owners []ids.ID
+	for owner := range tx.outbox.withdrawn {
+		owners = append(owners, owner)
+	}
+	if owners == nil {
+		return nil
+	}
+	return []statement{{sql: `DELETE FROM deliveries WHERE owner_id IN($1) RETURNING id`, args: []any{owners}, scan: func(scanner) error {
+		tx.tallies[DeliveriesPending]--
+		return nil
+	}}}
+}
+
+func (tx *Tx) saveOutbox(changes *writes) {
+	var removed []ids.ID
+	for id, held := range tx.outbox.byID {
+		switch _, withdrawn := tx.outbox.withdrawn[held.Owner]; {
+		case withdrawn:
+		case held.removed:
+			removed = append(removed, id)
+		case held.Delivery != held.before:
+			changes.add(updateDelivery, held.row()...)
+		}
+	}
+	slices.Sort(removed)
+	changes.forIDs(removed, `DELETE FROM deliveries WHERE id IN($1)`)
+	queued := tx.Queued()
+	for _, delivery := range queued {
+		changes.add(insertDelivery, delivery.row()...)
+	}
+	tx.tallies[DeliveriesPending] += int64(len(queued) - len(removed))
+}
+
+// laneWalk hops from lane to lane in the index, however long each queue is. It
+// starts after lane $1 and yields at most $2 lanes, and then a NULL.
+const laneWalk = `WITH RECURSIVE lanes(lane, hops) AS (
+		SELECT (SELECT min(lane) FROM deliveries WHERE lane > $1), 1
+		UNION ALL
+		SELECT (SELECT min(lane) FROM deliveries WHERE lane > lanes.lane), hops + 1 FROM lanes WHERE lane IS NOT NULL AND hops < $2)`
+
+// LaneHead is when a lane's earliest delivery is due.
+type LaneHead struct {
+	Lane  wait.Lane
+	DueAt wait.Instant
+}
+
+// Lanes returns, in order, the next lanes that have deliveries.
+func (s *Store) Lanes(ctx context.Context, after wait.Lane, limit int) (heads []LaneHead, err error) {
+	err = s.db.read(ctx, statement{
+		sql:  laneWalk + ` SELECT lane, (SELECT min(due_at) FROM deliveries WHERE lane = lanes.lane) FROM lanes WHERE lane IS NOT NULL`,
+		args: []any{int64(after), int64(limit)},
+		scan: func(row scanner) error {
+			var head LaneHead
+			err := row.Scan((*int64)(&head.Lane), (*int64)(&head.DueAt))
+			heads = append(heads, head)
+			return err
+		},
+	})
+	return heads, err
+}
+
+// ExpireLeases ends every lease that runs out by the given time. It is for the
+// only server of a store, which knows at its start that their holder is dead.
+func (s *Store) ExpireLeases(ctx context.Context, by wait.Instant) error {
+	tx, _, err := s.db.begin(ctx, nil)
+	if err != nil {
+		return err
+	}
+	defer tx.release()
+	return tx.commit(ctx, []statement{{
+		sql:  laneWalk + ` UPDATE deliveries SET due_at = $3 WHERE lane IN (SELECT lane FROM lanes) AND due_at > $3 AND due_at <= $4 AND leased = 1`,
+		args: []any{int64(0), int64(wait.Never), int64(s.Now()), int64(by)},
+	}})
+}

@@ -1,0 +1,248 @@
+package store
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgconn"
+	"github.com/jackc/pgx/v5/pgtype"
+	"github.com/jackc/pgx/v5/pgxpool"
+	"github.com/jackc/pgx/v5/stdlib"
+	"github.com/pressly/goose/v3"
+	"github.com/pressly/goose/v3/lock"
+
+	"github.com/tarry/tarry/internal/ids"
+)
+
+// Settings last for one transaction, so that they hold behind a pooler.
+const (
+	// Every query here is a lookup by index. This keeps a plan that was made on
+	// empty tables right for full ones, and spares planning each call anew.
+	planSettings = `SELECT set_config('plan_cache_mode', 'force_generic_plan', true), set_config('jit', 'off', true),
+		set_config('enable_seqscan', 'off', true), set_config('enable_bitmapscan', 'off', true),
+		set_config('enable_hashjoin', 'off', true), set_config('enable_mergejoin', 'off', true)`
+	// A stalled node loses its locks, and no server setting can make a commit unsynced.
+	writeSettings = planSettings + `, set_config('lock_timeout', '2s', true), set_config('idle_in_transaction_session_timeout', '5s', true),
+		CASE current_setting('synchronous_commit') WHEN 'off' THEN set_config('synchronous_commit', 'on', true) END`
+	// now() would be stale after a wait for a lock.
+	clockQuery = `SELECT clock_timestamp()`
+
+	postgresTimeout = 30 * time.Second
+)
+
+type postgres struct {
+	pool  *pgxpool.Pool
+	texts sync.Map // SQL text or *write → the text to send
+	clock atomic.Pointer[clockReading]
+}
+
+type clockReading struct{ database, local time.Time }
+
+func openPostgres(ctx context.Context, url string) (dialect, error) {
+	config, err := pgxpool.ParseConfig(url)
+	if err != nil { // its text could hold the password
+		return nil, errors.New("--postgres is not a URL of the form postgres://USER:PASSWORD@HOST:5432/DATABASE; percent-encode special characters in the password")
+	}
+	if config.ConnConfig.ConnectTimeout == 0 {
+		config.ConnConfig.ConnectTimeout = 5 * time.Second
+	}
+	if err := migratePostgres(ctx, config.ConnConfig); err != nil {
+		return nil, err
+	}
+	pool, err := pgxpool.NewWithConfig(ctx, config)
+	return &postgres{pool: pool}, err
+}
+
+func migratePostgres(ctx context.Context, config *pgx.ConnConfig) error {
+	db := stdlib.OpenDB(*config)
+	defer db.Close()
+	if err := db.PingContext(ctx); err != nil {
+		return fmt.Errorf("reach PostgreSQL: %w", err)
+	}
+	locker, err := lock.NewPostgresTableLocker(lock.WithTableName("tarry_migration_lock"), lock.WithTableLockTimeout(200*time.Millisecond, 3000))
+	if err != nil {
+		return err
+	}
+	return migrate(ctx, db, goose.DialectPostgres, "postgres", goose.WithLocker(locker))
+}
+
+func (p *postgres) close() error {
+	p.pool.Close()
+	return nil
+}
+
+func (p *postgres) estimateNow() time.Time {
+	reading := p.clock.Load()
+	return reading.database.Add(time.Since(reading.local))
+}
+
+func (p *postgres) clockStatement(now *time.Time) statement {
+	return statement{sql: clockQuery, scan: func(row scanner) error {
+		err := row.Scan(now)
+		p.clock.Store(&clockReading{*now, time.Now()})
+		return err
+	}}
+}
+
+func (p *postgres) readClock(ctx context.Context) (now time.Time, err error) {
+	err = p.read(ctx, p.clockStatement(&now))
+	return now, err
+}
+
+func (p *postgres) read(ctx context.Context, statements ...statement) error {
+	conn, err := p.acquire(ctx)
+	if err != nil {
+		return err
+	}
+	defer conn.release()
+	return conn.run(ctx, append([]statement{{sql: planSettings}}, statements...))
+}
+
+func (p *postgres) begin(ctx context.Context, statements []statement) (transaction, time.Time, error) {
+	var now time.Time
+	conn, err := p.acquire(ctx)
+	if err != nil {
+		return nil, now, err
+	}
+	opening := []statement{{sql: "BEGIN ISOLATION LEVEL READ COMMITTED"}, {sql: writeSettings}}
+	if err := conn.run(ctx, append(append(opening, statements...), p.clockStatement(&now))); err != nil {
+		conn.release()
+		return nil, now, err
+	}
+	return conn, now, nil
+}
+
+type postgresConn struct {
+	*postgres
+	conn *pgxpool.Conn
+}
+
+func (p *postgres) acquire(ctx context.Context) (*postgresConn, error) {
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), postgresTimeout)
+	defer cancel()
+	conn, err := p.pool.Acquire(ctx)
+	if err != nil {
+		return nil, fmt.Errorf("%w: %w", ErrUnavailable, err)
+	}
+	return &postgresConn{p, conn}, nil
+}
+
+func (c *postgresConn) commit(ctx context.Context, statements []statement) error {
+	return c.run(ctx, append(statements, statement{sql: "COMMIT"}))
+}
+
+func (c *postgresConn) release() {
+	if link := c.conn.Conn().PgConn(); !link.IsClosed() && link.TxStatus() != 'I' {
+		_ = c.run(context.Background(), []statement{{sql: "ROLLBACK"}}) // on failure the pool drops the connection
+	}
+	c.conn.Release()
+}
+
+// run outlives a caller that has gone, since pgx would close the connection.
+func (c *postgresConn) run(ctx context.Context, statements []statement) error {
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), postgresTimeout)
+	defer cancel()
+	var batch pgx.Batch
+	for i := range statements {
+		s := &statements[i]
+		queued := batch.Queue(c.text(s), postgresArgs(s)...)
+		if s.scan != nil {
+			queued.Query(func(rows pgx.Rows) error {
+				for rows.Next() {
+					if err := s.scan(rows); err != nil {
+						return err
+					}
+				}
+				return rows.Err()
+			})
+		}
+	}
+	return c.classify(c.conn.SendBatch(ctx, &batch).Close())
+}
+
+func (c *postgresConn) classify(err error) error {
+	const uniqueViolation, lockTimeout, readOnly = "23505", "55P03", "25006"
+	refusal, refused := errors.AsType[*pgconn.PgError](err)
+	switch {
+	case err == nil:
+		return nil
+	case c.conn.Conn().IsClosed(), refused && refusal.Code == readOnly:
+		c.pool.Reset() // after a restart or a failover, the other connections are no better
+		return fmt.Errorf("%w: %w", ErrUnavailable, err)
+	case !refused:
+		return err
+	case refusal.Code == uniqueViolation, strings.HasPrefix(refusal.Code, "40"), refusal.Code == lockTimeout:
+		return fmt.Errorf("%w: %w", ErrContended, err)
+	}
+	switch refusal.Code[:2] {
+	case "08", "53", "57", "58": // connection, resources, operator, system
+		return fmt.Errorf("%w: %w", ErrUnavailable, err)
+	}
+	return err
+}
+
+func (p *postgres) text(s *statement) string {
+	key := s.key()
+	text, ok := p.texts.Load(key)
+	if !ok {
+		text = postgresText(s)
+		p.texts.Store(key, text)
+	}
+	return text.(string)
+}
+
+func postgresText(s *statement) string {
+	w := s.write
+	if w == nil {
+		return inList().ReplaceAllString(s.sql, "= ANY($1)")
+	}
+	arrays := "unnest(" + w.list(0, len(w.columns), "$%[2]d::%[3]s[]", ", ") + ")"
+	if w.verb != update {
+		return w.insertSQL("SELECT * FROM " + arrays)
+	}
+	return fmt.Sprintf("UPDATE %s old SET %s FROM %s AS new(%s) WHERE %s", w.table,
+		w.list(w.keys, len(w.columns), "%[1]s = new.%[1]s", ", "), arrays, strings.Join(w.columns, ", "), w.list(0, w.keys, "old.%[1]s = new.%[1]s", " AND "))
+}
+
+func postgresArgs(s *statement) []any {
+	var args []any
+	for _, arg := range s.args {
+		if list, ok := arg.([]ids.ID); ok {
+			numbers := make([]int64, len(list))
+			for i, id := range list {
+				numbers[i] = int64(id)
+			}
+			arg = numbers
+		}
+		args = append(args, arg)
+	}
+	if s.write == nil {
+		return args
+	}
+	for column, sqlType := range s.write.sqlTypes {
+		switch sqlType {
+		case "bigint":
+			args = append(args, array(s.rows, column, func(n int64, ok bool) pgtype.Int8 { return pgtype.Int8{Int64: n, Valid: ok} }))
+		case "text":
+			args = append(args, array(s.rows, column, func(text string, ok bool) pgtype.Text { return pgtype.Text{String: text, Valid: ok} }))
+		default:
+			args = append(args, array(s.rows, column, func(raw []byte, _ bool) []byte { return raw }))
+		}
+	}
+	return args
+}
+
+func array[Value, Element any](rows [][]any, column int, convert func(Value, bool) Element) []Element {
+	elements := make([]Element, len(rows))
+	for i, row := range rows {
+		value, ok := row[column].(Value)
+		elements[i] = convert(value, ok)
+	}
+	return elements
+}
