@@ -14,6 +14,8 @@ type Problem struct {
 type FieldError struct {
 	Field   string `json:"field" doc:"Its path, such as callbacks[2].email."`
 	Message string `json:"message"`
+	Line    int    `json:"line,omitempty" doc:"In a flow file, counted from 1."`
+	Column  int    `json:"column,omitempty" doc:"In a flow file, counted from 1."`
 }
 
 func (p *Problem) Error() string { return p.Detail }
