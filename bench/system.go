@@ -33,10 +33,7 @@ const (
 	serverURL = "http://" + serverAddress
 )
 
-const (
-	startTimeout = 2 * time.Minute
-	retryPause   = time.Millisecond
-)
+const startTimeout = 2 * time.Minute
 
 // api is how one system is asked for waits and timers.
 type api interface {
@@ -119,18 +116,19 @@ func (s *system) startServerUntil(c *client, attempt func() error) error {
 	return s.retry(c, attempt)
 }
 
-// retry repeats a request that fails while the server starts.
+// retry repeats a request that fails while the server starts. Its pause grows
+// with the time spent, so that it neither slows a long start nor blurs a short one.
 func (s *system) retry(c *client, attempt func() error) error {
-	deadline := time.Now().Add(startTimeout)
+	began := time.Now()
 	for {
 		err := attempt()
-		if err == nil || c.ctx.Err() != nil || time.Now().After(deadline) {
+		if err == nil || c.ctx.Err() != nil || time.Since(began) > startTimeout {
 			return err
 		}
 		select {
 		case <-s.server.exited:
 			return fmt.Errorf("the server exited: %w", err)
-		case <-time.After(retryPause):
+		case <-time.After(max(time.Millisecond, time.Since(began)/50)):
 		}
 	}
 }

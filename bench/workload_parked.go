@@ -1,6 +1,11 @@
 package main
 
-import "time"
+import (
+	"context"
+	"time"
+)
+
+const resendInterval = 50 * time.Millisecond
 
 func runParked(t *trial) error {
 	if !isTarry(t.systemName) {
@@ -104,7 +109,7 @@ func (t *trial) recordRestart(wait ticket, data []byte) error {
 	t.system.server.kill()
 
 	began := time.Now()
-	if err := t.system.startServerUntil(c, func() error { return wait.answer(c, 0, payload) }); err != nil {
+	if err := t.system.startServerUntil(c, func() error { return t.answerInsistently(wait, payload) }); err != nil {
 		return err
 	}
 	elapsed := time.Since(began)
@@ -113,4 +118,27 @@ func (t *trial) recordRestart(wait ticket, data []byte) error {
 	}
 	t.record(restartTime, milliseconds(elapsed))
 	return nil
+}
+
+// answerInsistently resends a callback until one copy is answered. Restate holds
+// a request that came too soon in a backoff that can outlast its recovery.
+func (t *trial) answerInsistently(wait ticket, payload []byte) error {
+	ctx, cancel := context.WithCancel(t.ctx)
+	defer cancel()
+	outcome := make(chan error)
+	for {
+		go func() {
+			select {
+			case outcome <- wait.answer(&client{ctx: ctx, transport: t.transport}, 0, payload):
+			case <-ctx.Done():
+			}
+		}()
+		select {
+		case err := <-outcome:
+			return err
+		case <-ctx.Done():
+			return ctx.Err()
+		case <-time.After(resendInterval):
+		}
+	}
 }

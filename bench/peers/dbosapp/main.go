@@ -60,7 +60,7 @@ func timer(ctx dbos.Context, timer order.Timer) (bool, error) {
 	if _, err := dbos.Sleep(ctx, time.Until(time.UnixMilli(timer.DueUnixMs))); err != nil {
 		return false, err
 	}
-	return dbos.RunAsStep(ctx, func(context.Context) (bool, error) { return true, timer.Resume() })
+	return true, timer.Resume()
 }
 
 type app struct {

@@ -48,7 +48,8 @@ var resumeClient = &http.Client{Transport: &http.Transport{
 	MaxIdleConnsPerHost: resumeConnections,
 }}
 
-// Resume sends the timer's POST.
+// Resume sends the timer's POST. As a workflow's last act it is sent at least
+// once without being a step of its own, which would cost another commit.
 func (t Timer) Resume() error {
 	response, err := resumeClient.Post(t.URL, "application/json", bytes.NewReader(t.Data))
 	if err != nil {

@@ -50,5 +50,5 @@ func timer(ctx restate.Context, timer order.Timer) (restate.Void, error) {
 	if err := restate.Sleep(ctx, remaining); err != nil {
 		return restate.Void{}, err
 	}
-	return restate.Void{}, restate.RunVoid(ctx, func(restate.RunContext) error { return timer.Resume() })
+	return restate.Void{}, timer.Resume()
 }
