@@ -56,6 +56,20 @@ func (r *Result) part(ctx context.Context, raw []byte, part store.Part) ([]byte,
 	return raw, orNotFound(err, r.ID)
 }
 
+// MessageBytes is about the most that sending a message holds in memory.
+func (r *Result) MessageBytes(message wait.Message) int {
+	const bytesPerLink = 256
+	switch {
+	case message.Channel == wait.ByResume, leftOut(r.row.Notify):
+		return r.Bytes
+	case message.Place == wait.Everyone:
+		return r.Expected * bytesPerLink
+	case r.Spec.Approval != nil:
+		return len(r.Spec.Approval.Text)
+	}
+	return 0
+}
+
 // Target returns the receiver of a channel's deliveries.
 func (r *Result) Target(ctx context.Context, channel wait.Channel) (*wait.Target, error) {
 	raw, part := r.row.Notify, store.NotifyPart

@@ -79,6 +79,9 @@ func (e *Engine) Drain() { close(e.watchers.draining) }
 
 // Await is Read, once the wait has ended or the time is up.
 func (e *Engine) Await(ctx context.Context, id ids.ID, longest time.Duration, withCalls bool) (*Result, error) {
+	if longest == 0 {
+		return e.Read(ctx, id, withCalls)
+	}
 	watch, err := e.watchers.join(id) // before the read, so that no ending slips between
 	if err != nil {
 		return nil, err

@@ -28,6 +28,7 @@ var asSent = json.JoinOptions(
 	jsontext.PreserveRawStrings(true),
 	json.Deterministic(true),
 	jsonv1.FormatDurationAsNano(true),
+	jsonv1.OmitEmptyWithLegacySemantics(true), // the wire types are tagged for encoding/json
 )
 
 // Compact checks that raw is one JSON value, and returns it without whitespace

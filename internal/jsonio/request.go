@@ -33,11 +33,20 @@ func Object(raw []byte) ([]byte, error) {
 
 // Decoder fills structs from callers' JSON. It refuses unknown and mistyped
 // fields with a 422 that names the field, its value and what is allowed.
-type Decoder struct{ options json.Options }
+type Decoder struct {
+	options json.Options
+	secret  []string
+}
 
 // NewDecoder takes the readers of any types that have several spellings.
 func NewDecoder(readers ...*json.Unmarshalers) Decoder {
-	return Decoder{json.JoinOptions(asSent, json.RejectUnknownMembers(true), json.WithUnmarshalers(json.JoinUnmarshalers(readers...)))}
+	return Decoder{options: json.JoinOptions(asSent, json.RejectUnknownMembers(true), json.WithUnmarshalers(json.JoinUnmarshalers(readers...)))}
+}
+
+// Hiding names the top-level fields whose values no error may repeat.
+func (d Decoder) Hiding(fields ...string) Decoder {
+	d.secret = fields
+	return d
 }
 
 // Decode reads valid JSON into the struct that into points to.
@@ -53,6 +62,9 @@ func (d Decoder) Decode(raw []byte, into any) error {
 	field, value := locate(raw, semantic.JSONPointer)
 	if errors.Is(err, json.ErrUnknownName) {
 		return problem.Invalid(field, "%s", UnknownName(semantic.JSONPointer.LastToken(), "field", fieldNames(semantic.GoType)))
+	}
+	if top, _, _ := strings.Cut(field, "."); slices.Contains(d.secret, top) {
+		return problem.Invalid(field, "must be %s", expected(semantic.GoType))
 	}
 	return problem.Invalid(field, "must be %s, not %s", expected(semantic.GoType), Describe(value))
 }

@@ -201,16 +201,15 @@ func (s *Store) Lanes(ctx context.Context, after wait.Lane, limit int) (heads []
 	return heads, err
 }
 
-// ExpireLeases ends every lease that runs out by the given time. It is for the
-// only server of a store, which knows at its start that their holder is dead.
-func (s *Store) ExpireLeases(ctx context.Context, by wait.Instant) error {
+// ExpireLeases ends every lease. It is for the only server of a store, which
+// knows at its start that their holder is dead.
+func (s *Store) ExpireLeases(ctx context.Context) error {
 	tx, _, err := s.db.begin(ctx, nil)
 	if err != nil {
 		return err
 	}
 	defer tx.release()
 	return tx.commit(ctx, []statement{{
-		sql:  laneWalk + ` UPDATE deliveries SET due_at = $3 WHERE lane IN (SELECT lane FROM lanes) AND due_at > $3 AND due_at <= $4 AND leased = 1`,
-		args: []any{int64(0), int64(wait.Never), int64(s.Now()), int64(by)},
+		sql: `UPDATE deliveries SET due_at = $1 WHERE leased = 1`, args: []any{int64(s.Now())},
 	}})
 }

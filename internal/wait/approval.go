@@ -1,6 +1,7 @@
 package wait
 
 import (
+	"cmp"
 	"fmt"
 	"regexp"
 	"slices"
@@ -218,4 +219,9 @@ func cleanNumber(raw []byte, typed string) (value []byte, fault string) {
 		whole = "0"
 	}
 	return []byte(sign + whole + fraction + exponent), ""
+}
+
+// ApprovalTitle is what heads an approval's page and mail.
+func ApprovalTitle(approval *tarry.Approval) string {
+	return cmp.Or(approval.Title, "Your approval is requested")
 }

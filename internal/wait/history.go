@@ -57,10 +57,10 @@ func movedRecord(s *Step) *Record {
 	return &Record{movedStream, s.Moves % keptMoves, s.Version, s.Now, jsonio.Marshal(recordDetail{Place: Everyone, DueAt: s.DueAt})}
 }
 
-// AttemptRecord records one try at a delivery. The caller sets when it was.
-func AttemptRecord(delivery ids.ID, message Message, attempt tarry.Attempt) Record {
+// AttemptRecord records one try at a delivery.
+func AttemptRecord(s *State, now Instant, delivery ids.ID, message Message, attempt tarry.Attempt) Record {
 	attempt.Kind, attempt.Reminder = string(message.Channel), message.Channel != ByResume && message.Round > 0
-	return Record{Stream: delivery, Slot: attempt.Number % keptAttempts, Detail: jsonio.Marshal(recordDetail{Place: message.Place, Attempt: &attempt})}
+	return Record{delivery, attempt.Number % keptAttempts, s.Version, now, jsonio.Marshal(recordDetail{Place: message.Place, Attempt: &attempt})}
 }
 
 // History puts all that happened to a wait in order.

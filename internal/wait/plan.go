@@ -52,7 +52,7 @@ var webhookFields = []string{"callbacks", "quorum", "completeWhen", "rejectWhen"
 var requests = jsonio.NewDecoder(
 	json.UnmarshalFromFunc(func(d *jsontext.Decoder, _ *[]tarry.Callback) error { return skipIf(d, '[') }),
 	json.UnmarshalFromFunc(func(d *jsontext.Decoder, _ *tarry.Condition) error { return skipIf(d, '{') }),
-)
+).Hiding("notify", "resume")
 
 func skipIf(d *jsontext.Decoder, kind jsontext.Kind) error {
 	if d.PeekKind() != kind {

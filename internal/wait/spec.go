@@ -3,10 +3,12 @@ package wait
 import (
 	"errors"
 	"sync"
+	"time"
 
 	"github.com/tarry/tarry"
 	"github.com/tarry/tarry/internal/body"
 	"github.com/tarry/tarry/internal/jsonio"
+	"github.com/tarry/tarry/internal/when"
 )
 
 // Limits of one wait.
@@ -61,6 +63,18 @@ func DecodeSpec(raw []byte, state *State) (*Spec, error) {
 // none can use up another's room.
 func (s *Spec) BodyLimit() int {
 	return min(body.MaxBytes, maxAnswerBytes/max(len(s.Parties), 1))
+}
+
+// LocalTime writes an instant for people, in the wait's zone. Never is empty.
+func (s *Spec) LocalTime(at Instant) string {
+	if at == Never {
+		return ""
+	}
+	zone, err := when.ParseZone(s.Timezone)
+	if err != nil {
+		zone = time.UTC
+	}
+	return at.Time().In(zone).Format("Mon 2 Jan 2006, 15:04 MST")
 }
 
 // TakesNo reports whether an answer can be a no.

@@ -91,4 +91,5 @@ CREATE TABLE deliveries (
     first_at INTEGER
 ) STRICT;
 CREATE INDEX deliveries_by_lane ON deliveries (lane, due_at);
+CREATE INDEX deliveries_leased ON deliveries (leased) WHERE leased = 1;
 CREATE INDEX deliveries_by_owner ON deliveries (owner_id);

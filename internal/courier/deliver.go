@@ -1,0 +1,185 @@
+package courier
+
+import (
+	"context"
+	"errors"
+	"net/http"
+	"time"
+
+	"github.com/tarry/tarry"
+	"github.com/tarry/tarry/internal/engine"
+	"github.com/tarry/tarry/internal/problem"
+	"github.com/tarry/tarry/internal/store"
+	"github.com/tarry/tarry/internal/wait"
+)
+
+const (
+	settleTries  = 5
+	putBackDelay = time.Second
+)
+
+// errVoid says that a delivery's wait no longer owes it.
+var errVoid = errors.New("the delivery is no longer owed")
+
+// outcome is an attempt that was made.
+type outcome struct {
+	verdict
+	to       string
+	retryFor time.Duration
+	spec     *wait.Spec
+}
+
+// deliver makes one attempt with a sender that is already reserved, and records it.
+func (c *Courier) deliver(delivery store.Delivery) {
+	defer c.sends.Done()
+	tried, err := c.attempt(&delivery)
+	c.lanes.release(delivery.Lane, 1)
+
+	switch {
+	case errors.Is(err, errVoid), problem.Is(err, http.StatusNotFound):
+		c.settle(&delivery, func(tx *engine.Tx, held *store.Delivery) {
+			if held != nil {
+				tx.Remove(held.ID)
+			}
+		})
+	case err != nil:
+		c.putBack(&delivery, err)
+	default:
+		c.record(&delivery, tried)
+	}
+}
+
+// attempt returns an error only if the fault is ours, and nothing was judged.
+func (c *Courier) attempt(delivery *store.Delivery) (tried outcome, err error) {
+	ctx := c.sending
+	result, err := c.Engine.Read(ctx, delivery.Owner, delivery.Channel == wait.ByResume)
+	if err != nil {
+		return tried, err
+	}
+	if !result.Owes(delivery.Message) || delivery.Place >= result.Expected {
+		return tried, errVoid
+	}
+	release, err := c.makeRoom(ctx, delivery, result)
+	if err != nil {
+		return tried, err
+	}
+	defer release()
+
+	if delivery.Channel == wait.ByMail {
+		tried = c.sendMail(ctx, delivery, result)
+	} else if tried, err = c.sendWebhook(ctx, delivery, result); err != nil {
+		return tried, err
+	}
+	if tried.spec = result.Spec; tried.failure != "" && ctx.Err() != nil {
+		return tried, ctx.Err() // we broke it off
+	}
+	return tried, nil
+}
+
+// makeRoom bounds the bytes of large bodies in flight, for each host and in all.
+func (c *Courier) makeRoom(ctx context.Context, delivery *store.Delivery, result *engine.Result) (release func(), err error) {
+	weight := int64(min(result.MessageBytes(delivery.Message), laneMemoryBytes))
+	if weight < largeBodyBytes {
+		return func() {}, nil
+	}
+	ctx, cancel := context.WithTimeout(ctx, maxRoomDelay)
+	defer cancel()
+	ofLane := c.lanes.memoryOf(delivery.Lane)
+	if err := ofLane.Acquire(ctx, weight); err != nil {
+		return nil, err
+	}
+	if err := c.memory.Acquire(ctx, weight); err != nil {
+		ofLane.Release(weight)
+		return nil, err
+	}
+	return func() { c.memory.Release(weight); ofLane.Release(weight) }, nil
+}
+
+// settle calls decide with the delivery's row, or with nil if the row has gone
+// or its lease has passed to another. If that cannot be committed, the lease
+// runs out and the delivery is sent again.
+func (c *Courier) settle(delivery *store.Delivery, decide func(tx *engine.Tx, held *store.Delivery)) (committed bool) {
+	dueAt := wait.Never
+	command := &engine.Command{
+		Lock: func(locks *store.Locks) {
+			locks.Waits, locks.Deliveries = append(locks.Waits, delivery.Owner), append(locks.Deliveries, delivery.ID)
+		},
+		Apply: func(tx *engine.Tx) error {
+			held := tx.Delivery(delivery.ID)
+			if held != nil && (!held.Leased || held.Attempts != delivery.Attempts) {
+				held = nil
+			}
+			if decide(tx, held); held != nil && !held.Leased {
+				dueAt = held.DueAt
+			}
+			return nil
+		},
+	}
+	for try := 1; ; try++ {
+		err := c.Engine.Do(context.Background(), command)
+		if err == nil {
+			c.lanes.expect(delivery.Lane, dueAt)
+			return true
+		}
+		if c.Engine.Report(c.sending, err); try == settleTries {
+			return false
+		}
+		select {
+		case <-time.After(time.Duration(try) * putBackDelay / 2):
+		case <-c.sending.Done():
+			return false
+		}
+	}
+}
+
+// putBack returns a delivery to the queue without counting the attempt.
+func (c *Courier) putBack(delivery *store.Delivery, cause error) {
+	delay := putBackDelay
+	if c.sending.Err() != nil {
+		delay = 0
+	} else if c.Engine.Explain(cause).Status != http.StatusServiceUnavailable {
+		delay = longestRetryDelay // a damaged row, which someone may yet mend
+	}
+	c.settle(delivery, func(tx *engine.Tx, held *store.Delivery) {
+		if held == nil {
+			return
+		}
+		held.Leased, held.DueAt = false, tx.Now.Add(delay)
+		if held.Attempts--; held.Attempts == 0 {
+			held.FirstAt = wait.Never
+		}
+	})
+}
+
+func (c *Courier) record(delivery *store.Delivery, tried outcome) {
+	attempt := tarry.Attempt{Number: delivery.Attempts, To: tried.to, HTTPStatus: tried.httpStatus, Error: tried.failure}
+	committed := c.settle(delivery, func(tx *engine.Tx, held *store.Delivery) {
+		retryAt := nextAttempt(tx.Now, delivery, &tried)
+		switch {
+		case tried.failure == "":
+			attempt.Result = wait.Delivered
+		case retryAt == wait.Never:
+			attempt.Result = wait.Failed
+		default:
+			attempt.Result = wait.Retry
+		}
+		if state, err := tx.Wait(delivery.Owner); err == nil {
+			tx.Record(delivery.Owner, wait.AttemptRecord(&state, tx.Now, delivery.ID, delivery.Message, attempt))
+		}
+		switch {
+		case held == nil:
+		case attempt.Result == wait.Retry:
+			held.Leased, held.DueAt = false, retryAt
+		default:
+			tx.Remove(held.ID)
+			_, _ = tx.Apply(delivery.Owner, wait.Settle{Message: delivery.Message, Spec: tried.spec, Failure: tried.failure})
+		}
+	})
+	if !committed {
+		return
+	}
+	c.Metrics.Deliveries.WithLabelValues(attempt.Result).Inc()
+	if attempt.Result == wait.Failed {
+		c.Log.Warn("a delivery was given up", "wait", delivery.Owner.Text(wait.IDPrefix), "kind", delivery.Channel, "to", tried.to, "attempts", delivery.Attempts, "cause", tried.failure)
+	}
+}
