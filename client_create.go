@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"net/http"
 	"net/url"
+	"slices"
 	"time"
 )
 
@@ -53,25 +54,32 @@ func dryRunRequest(body []byte) request {
 	return r
 }
 
-// withIdempotencyKey gives a key to a JSON object that has none. Anything but
-// an object is left for the server to refuse.
+// withIdempotencyKey gives a key to a JSON object whose own is absent or null,
+// and changes nothing else. Anything but an object is left for the server to refuse.
 func withIdempotencyKey(req []byte) []byte {
 	const name = "idempotencyKey"
 	object := bytes.TrimPrefix(req, []byte("\uFEFF"))
 	if len(object) == 0 {
 		object = []byte("{}")
 	}
-	var members map[string]json.RawMessage
-	if json.Unmarshal(object, &members) != nil || members == nil {
+	members := json.NewDecoder(bytes.NewReader(object))
+	if open, _ := members.Token(); open != json.Delim('{') || !json.Valid(object) {
 		return req
 	}
-	if key := string(members[name]); key != "" && key != "null" && key != `""` {
-		return req
+	key, comma := []byte(`"`+NewIdempotencyKey()+`"`), ""
+	for ; members.More(); comma = "," {
+		// Neither read can fail on a valid object.
+		var value json.RawMessage
+		member, _ := members.Token()
+		_ = members.Decode(&value)
+		if member != name {
+			continue
+		}
+		if string(value) != "null" {
+			return req
+		}
+		end := int(members.InputOffset())
+		return slices.Concat(object[:end-len(value)], key, object[end:])
 	}
-	// It goes last, where it wins over a null or empty one.
-	keyed := bytes.Clone(object[:bytes.LastIndexByte(object, '}')])
-	if len(members) > 0 {
-		keyed = append(keyed, ',')
-	}
-	return fmt.Appendf(keyed, "%q:%q}", name, NewIdempotencyKey())
+	return fmt.Appendf(nil, "%s%s%q:%s}", object[:bytes.LastIndexByte(object, '}')], comma, name, key)
 }
