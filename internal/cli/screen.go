@@ -1,0 +1,82 @@
+package cli
+
+import (
+	"bytes"
+	"encoding/json"
+	"fmt"
+	"io"
+	"os"
+	"strconv"
+	"strings"
+	"unicode"
+
+	"golang.org/x/term"
+)
+
+// screen is standard output or standard error. What is written through linef,
+// table and json cannot act on a terminal, whoever wrote the text in it.
+type screen struct {
+	out      io.Writer
+	terminal bool
+	err      error // the first failed write
+}
+
+func newScreen(out io.Writer) *screen {
+	file, ok := out.(*os.File)
+	return &screen{out: out, terminal: ok && term.IsTerminal(int(file.Fd()))}
+}
+
+func (s *screen) Write(p []byte) (int, error) {
+	n, err := s.out.Write(p)
+	if s.err == nil {
+		s.err = err
+	}
+	return n, err
+}
+
+// linef writes exactly one line.
+func (s *screen) linef(format string, args ...any) {
+	fmt.Fprintln(s, printable(fmt.Sprintf(format, args...)))
+}
+
+func (s *screen) blankLine() { fmt.Fprintln(s) }
+
+// json writes a value indented, with its digits and strings as they came.
+func (s *screen) json(value any) error {
+	var buffer bytes.Buffer
+	encoder := json.NewEncoder(&buffer)
+	encoder.SetEscapeHTML(false)
+	encoder.SetIndent("", "  ")
+	if err := encoder.Encode(value); err != nil {
+		return err
+	}
+	text := buffer.String()
+	if s.terminal {
+		// The rest can only be inside strings, where an escape means the same.
+		text = escapeControls(text, func(r rune) string {
+			if r == '\n' {
+				return "\n"
+			}
+			return fmt.Sprintf(`\u%04x`, r)
+		})
+	}
+	_, err := io.WriteString(s, text)
+	return err
+}
+
+// printable spells out the characters that move the cursor or reorder text.
+func printable(text string) string {
+	return escapeControls(text, func(r rune) string { return strings.Trim(strconv.QuoteRuneToASCII(r), "'") })
+}
+
+func escapeControls(text string, escape func(rune) string) string {
+	var escaped strings.Builder
+	for _, r := range text {
+		if unicode.IsControl(r) || r > unicode.MaxLatin1 && unicode.In(r, unicode.Bidi_Control, unicode.Zl, unicode.Zp) {
+			escaped.WriteString(escape(r))
+		} else {
+			escaped.WriteRune(r)
+		}
+	}
+	return escaped.String()
+}

@@ -1,0 +1,26 @@
+package cli
+
+import (
+	"context"
+
+	"github.com/urfave/cli/v3"
+)
+
+func (a *app) redeliverCommand() *cli.Command {
+	return withClient(a.redeliver, &cli.Command{
+		Name:      "redeliver",
+		Usage:     "Send the results of ended waits again",
+		ArgsUsage: "ID...",
+		Flags:     []cli.Flag{jsonFlag()},
+	})
+}
+
+func (a *app) redeliver(ctx context.Context, cmd *cli.Command, conn *connection) error {
+	return a.changeEach(cmd, conn, func(id string) error {
+		wait, err := conn.Redeliver(ctx, id)
+		if err != nil {
+			return err
+		}
+		return a.report(cmd, wait, "The result of %s is being sent again.", wait.ID)
+	})
+}
