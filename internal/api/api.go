@@ -90,7 +90,7 @@ func (a *API) operations() []operation {
 func (a *API) serve(w http.ResponseWriter, r *http.Request, byMethod map[string]*operation) (err error) {
 	op := byMethod[r.Method]
 	if op == nil || !op.open {
-		if err := a.authorize(w, r); err != nil {
+		if err := a.Authorize(w, r); err != nil {
 			return err
 		}
 	}
@@ -144,7 +144,8 @@ func (op *operation) parseQuery(raw string) (url.Values, error) {
 	return query, nil
 }
 
-func (a *API) authorize(w http.ResponseWriter, r *http.Request) error {
+// Authorize returns a 401 unless the request has one of the API keys.
+func (a *API) Authorize(w http.ResponseWriter, r *http.Request) error {
 	scheme, key, _ := strings.Cut(r.Header.Get("Authorization"), " ")
 	isBearer, hash := strings.EqualFold(scheme, "Bearer"), sha256.Sum256([]byte(strings.TrimSpace(key)))
 	for _, known := range a.keyHashes {

@@ -79,7 +79,7 @@ func (a *API) backup(c *call) error {
 func (a *API) mountProfiles(mux *http.ServeMux) {
 	for path, handler := range map[string]http.HandlerFunc{"/debug/pprof/": pprof.Index, "/debug/pprof/profile": pprof.Profile, "/debug/pprof/trace": pprof.Trace} {
 		mux.HandleFunc(path, func(w http.ResponseWriter, r *http.Request) {
-			if err := a.authorize(w, r); err != nil {
+			if err := a.Authorize(w, r); err != nil {
 				problem.Write(w, a.Engine.Explain(err))
 				return
 			}

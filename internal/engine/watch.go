@@ -90,6 +90,8 @@ func (e *Engine) Await(ctx context.Context, id ids.ID, longest time.Duration, wi
 	if result, err := e.Read(ctx, id, withCalls); err != nil || result.Status.Ended() {
 		return result, err
 	}
+	e.metrics.BlockedReads.Inc()
+	defer e.metrics.BlockedReads.Dec()
 	select {
 	case <-watch.ended:
 	case <-time.After(longest):

@@ -25,6 +25,7 @@ type Set struct {
 	Callbacks     *prometheus.CounterVec
 	Deliveries    *prometheus.CounterVec
 	Damaged       prometheus.Counter
+	BlockedReads  prometheus.Gauge
 	TimerLateness prometheus.Histogram
 	CommitSeconds prometheus.Histogram
 	CommitSize    prometheus.Histogram
@@ -54,6 +55,7 @@ func New(db *store.Store, log *slog.Logger) *Set {
 		"accepted", "complete", "rejected", "ignored", "duplicate", "conflict", "late", "unknown", "invalid", "error")
 	s.Deliveries = counters("tarry_deliveries_total", "Delivery attempts; failed means given up.", "result", "delivered", "retry", "failed")
 	s.Damaged = factory.NewCounter(prometheus.CounterOpts{Name: "tarry_damaged_rows_total", Help: "Times that a damaged row was met."})
+	s.BlockedReads = factory.NewGauge(prometheus.GaugeOpts{Name: "tarry_reads_blocked", Help: "Blocking reads that this server holds."})
 	s.TimerLateness = histogram("tarry_timer_lateness_seconds", "How long after its deadline a wait ended.", prometheus.ExponentialBuckets(0.0005, 3, 12))
 	s.CommitSeconds = histogram("tarry_commit_seconds", "Time of one group commit, from its first lock to its sync.", prometheus.ExponentialBuckets(0.00025, 2, 14))
 	s.CommitSize = histogram("tarry_commit_commands", "Commands in one group commit.", prometheus.ExponentialBuckets(1, 2, 10))

@@ -25,6 +25,12 @@ type Option func(*server.Config)
 // OnPostgres uses that database, or SQLite for an empty URL.
 func OnPostgres(url string) Option { return func(c *server.Config) { c.Postgres = url } }
 
+// StillClock makes the server's clock move only with Advance.
+func StillClock(c *server.Config) {
+	start := time.Now().Truncate(time.Millisecond)
+	c.Clock = func() time.Time { return start }
+}
+
 // Server is a real server in the test's process, with a clock that the test can move.
 type Server struct {
 	Caller
@@ -32,6 +38,7 @@ type Server struct {
 
 	config  server.Config
 	running *server.Server
+	clock   func() time.Time
 	ahead   atomic.Int64
 	log     lockedBuffer
 }
@@ -41,19 +48,19 @@ func NewServer(t testing.TB, options ...Option) *Server {
 	t.Helper()
 	s := &Server{Caller: Caller{T: t, Key: Key}}
 	s.config = server.Config{
-		Listen: FreeAddress(t), DataDir: t.TempDir(), APIKeys: []string{Key}, Clock: s.Now,
+		Listen: FreeAddress(t), DataDir: t.TempDir(), APIKeys: []string{Key}, Clock: time.Now,
 		Log: slog.New(slog.NewJSONHandler(&s.log, &slog.HandlerOptions{Level: slog.LevelDebug})),
 	}
 	for _, option := range options {
 		option(&s.config)
 	}
-	s.DataDir = s.config.DataDir
+	if s.DataDir, s.clock = s.config.DataDir, time.Now; s.config.Clock != nil {
+		s.clock, s.config.Clock = s.config.Clock, s.Now
+	}
 	s.Start()
 	t.Cleanup(func() {
-		if s.Stop(); t.Failed() {
-			log := s.Log()
-			t.Log("the end of the server's log:\n" + log[max(0, len(log)-3000):])
-		}
+		s.Stop()
+		logOnFailure(t, s.Log())
 	})
 	return s
 }
@@ -92,7 +99,7 @@ func (s *Server) Restart() {
 }
 
 // Now is the server's clock.
-func (s *Server) Now() time.Time { return time.Now().Add(time.Duration(s.ahead.Load())) }
+func (s *Server) Now() time.Time { return s.clock().Add(time.Duration(s.ahead.Load())) }
 
 // Advance moves the server's clock forward.
 func (s *Server) Advance(by time.Duration) {

@@ -40,11 +40,14 @@ var postgres struct {
 	err    error
 }
 
-// Main is the TestMain of a package whose tests use PostgresURL.
+// Main is the TestMain of a package whose tests use PostgresURL or Binary.
 func Main(m *testing.M) {
 	m.Run()
 	if postgres.server != nil {
 		postgres.server.Stop()
+	}
+	if binary.dir != "" {
+		_ = os.RemoveAll(binary.dir)
 	}
 }
 
