@@ -22,6 +22,7 @@ import (
 	"github.com/tarry/tarry/internal/links"
 	"github.com/tarry/tarry/internal/mailer"
 	"github.com/tarry/tarry/internal/metrics"
+	"github.com/tarry/tarry/internal/n8n"
 	"github.com/tarry/tarry/internal/store"
 	"github.com/tarry/tarry/internal/when"
 )
@@ -95,7 +96,9 @@ func Start(ctx context.Context, cfg Config) (_ *Server, err error) {
 
 	mux := http.NewServeMux()
 	mux.Handle("/c/", &callback.Handler{Engine: s.engine, Links: minter, Bodies: bodies, Metrics: measures})
-	(&api.API{Engine: s.engine, Store: s.store, Courier: s.courier, Links: minter, Bodies: bodies, Metrics: measures, Keys: keys, PublicURL: s.publicURL, Version: cfg.Version}).Mount(mux)
+	management := &api.API{Engine: s.engine, Store: s.store, Courier: s.courier, Links: minter, Bodies: bodies, Metrics: measures, Keys: keys, PublicURL: s.publicURL, Version: cfg.Version}
+	management.Mount(mux)
+	(&n8n.Protocol{Engine: s.engine, Store: s.store, Bodies: bodies, Authorize: management.Authorize}).Mount(mux)
 	s.serve(listener, withOptionalPrefix(base.Path, mux))
 
 	where := []any{"store", "sqlite", "data_dir", cfg.DataDir}
