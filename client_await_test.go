@@ -9,7 +9,7 @@ import (
 	"time"
 
 	"github.com/tarry/tarry"
-	"github.com/tarry/tarry/internal/cli/testproxy"
+	"github.com/tarry/tarry/internal/testkit/testproxy"
 )
 
 func TestAwaitOutlastsARestart(t *testing.T) {

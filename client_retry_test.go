@@ -14,8 +14,8 @@ import (
 	"time"
 
 	"github.com/tarry/tarry"
-	"github.com/tarry/tarry/internal/cli/testproxy"
 	"github.com/tarry/tarry/internal/testkit"
+	"github.com/tarry/tarry/internal/testkit/testproxy"
 )
 
 func newProxiedClient(t *testing.T, opts ...tarry.Option) (*tarry.Client, *testproxy.Proxy, *testkit.Server) {

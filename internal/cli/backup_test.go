@@ -7,7 +7,7 @@ import (
 	"testing"
 
 	"github.com/tarry/tarry"
-	"github.com/tarry/tarry/internal/cli/testproxy"
+	"github.com/tarry/tarry/internal/testkit/testproxy"
 )
 
 func TestBackupRestores(t *testing.T) {

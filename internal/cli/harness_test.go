@@ -14,8 +14,8 @@ import (
 	"time"
 
 	"github.com/tarry/tarry"
-	"github.com/tarry/tarry/internal/cli/testproxy"
 	"github.com/tarry/tarry/internal/testkit"
+	"github.com/tarry/tarry/internal/testkit/testproxy"
 )
 
 // hung is how long a test waits for what should take a moment.

@@ -10,8 +10,8 @@ import (
 	"time"
 
 	"github.com/tarry/tarry"
-	"github.com/tarry/tarry/internal/cli/testproxy"
 	"github.com/tarry/tarry/internal/testkit"
+	"github.com/tarry/tarry/internal/testkit/testproxy"
 )
 
 func TestExitCodeFollowsTheEnding(t *testing.T) {

@@ -9,8 +9,8 @@ import (
 	"time"
 
 	"github.com/tarry/tarry"
-	"github.com/tarry/tarry/internal/cli/testproxy"
 	"github.com/tarry/tarry/internal/testkit"
+	"github.com/tarry/tarry/internal/testkit/testproxy"
 )
 
 func TestList(t *testing.T) {

@@ -16,6 +16,7 @@ import (
 	"github.com/tarry/tarry/internal/alarm"
 	"github.com/tarry/tarry/internal/engine"
 	"github.com/tarry/tarry/internal/guard"
+	"github.com/tarry/tarry/internal/ids"
 	"github.com/tarry/tarry/internal/links"
 	"github.com/tarry/tarry/internal/mailer"
 	"github.com/tarry/tarry/internal/metrics"
@@ -27,7 +28,6 @@ import (
 const (
 	attemptTimeout = 15 * time.Second
 	maxRoomDelay   = 10 * time.Second // for memory, before an attempt
-	leaseTime      = attemptTimeout + maxRoomDelay + 5*time.Second
 
 	// A sweep finds what this node did not queue: retries from before a
 	// restart, and the work of other nodes.
@@ -55,6 +55,7 @@ type Courier struct {
 	transport *http.Transport
 	alarm     *alarm.Alarm
 	lanes     lanes
+	leases    leases
 	memory    *semaphore.Weighted
 
 	sending     context.Context // done when attempts in flight must be broken off
@@ -67,6 +68,7 @@ type Courier struct {
 func New(parts Parts) *Courier {
 	c := &Courier{Parts: parts, transport: newTransport(parts.Guard), alarm: alarm.New(parts.Store.Now), memory: semaphore.NewWeighted(memoryBytes)}
 	c.lanes = lanes{byID: map[wait.Lane]*lane{}, alarm: c.alarm, sends: &c.sends}
+	c.leases.attempts = map[ids.ID]int{}
 	c.sending, c.breakOff = context.WithCancel(context.Background())
 	return c
 }
@@ -84,6 +86,7 @@ func (c *Courier) Start() {
 	ctx, stop := context.WithCancel(context.Background())
 	c.stopLoop = stop
 	c.loop.Go(func() { c.run(ctx) })
+	c.loop.Go(func() { c.renewLeases(ctx) })
 }
 
 // Stop gives attempts in flight a moment to end, and puts the rest back.
@@ -133,7 +136,7 @@ func (c *Courier) Queued(deliveries []*store.Delivery, committed bool) {
 	for _, delivery := range deliveries {
 		switch {
 		case delivery.Leased && committed:
-			go c.deliver(*delivery)
+			c.launch(*delivery)
 		case delivery.Leased:
 			c.lanes.unreserve(delivery.Lane, 1)
 		case committed:
@@ -142,9 +145,14 @@ func (c *Courier) Queued(deliveries []*store.Delivery, committed bool) {
 	}
 }
 
-func lease(delivery *store.Delivery, now wait.Instant) {
-	delivery.Attempts++
-	delivery.Leased, delivery.DueAt, delivery.FirstAt = true, now.Add(leaseTime), min(delivery.FirstAt, now)
+// launch takes a delivery that is leased, and a sender that is reserved.
+func (c *Courier) launch(delivery store.Delivery) {
+	c.leases.add(&delivery)
+	go func() {
+		defer c.sends.Done()
+		defer c.leases.remove(&delivery)
+		c.deliver(&delivery)
+	}()
 }
 
 func (c *Courier) run(ctx context.Context) {
@@ -195,8 +203,10 @@ func (c *Courier) claim(ctx context.Context, reserved []reservation) {
 						nextDue[i] = delivery.DueAt
 						break
 					}
-					lease(delivery, tx.Now)
-					claimed[i] = append(claimed[i], *delivery)
+					if !c.leases.renew(delivery, tx.Now) { // our own lease may have run out in a stall
+						lease(delivery, tx.Now)
+						claimed[i] = append(claimed[i], *delivery)
+					}
 				}
 				return nil
 			},
@@ -207,7 +217,7 @@ func (c *Courier) claim(ctx context.Context, reserved []reservation) {
 			claimed[i], nextDue[i] = nil, wait.Never // the next sweep finds it again
 		}
 		for _, delivery := range claimed[i] {
-			go c.deliver(delivery)
+			c.launch(delivery)
 		}
 		c.lanes.expect(reserved[i].lane, nextDue[i])
 		c.lanes.unreserve(reserved[i].lane, reserved[i].senders-len(claimed[i]))

@@ -29,23 +29,22 @@ type outcome struct {
 	spec     *wait.Spec
 }
 
-// deliver makes one attempt with a sender that is already reserved, and records it.
-func (c *Courier) deliver(delivery store.Delivery) {
-	defer c.sends.Done()
-	tried, err := c.attempt(&delivery)
+// deliver makes one attempt, and records it.
+func (c *Courier) deliver(delivery *store.Delivery) {
+	tried, err := c.attempt(delivery)
 	c.lanes.release(delivery.Lane, 1)
 
 	switch {
 	case errors.Is(err, errVoid), problem.Is(err, http.StatusNotFound):
-		c.settle(&delivery, func(tx *engine.Tx, held *store.Delivery) {
+		c.settle(delivery, func(tx *engine.Tx, held *store.Delivery) {
 			if held != nil {
 				tx.Remove(held.ID)
 			}
 		})
 	case err != nil:
-		c.putBack(&delivery, err)
+		c.putBack(delivery, err)
 	default:
-		c.record(&delivery, tried)
+		c.record(delivery, tried)
 	}
 }
 

@@ -117,7 +117,7 @@ type Redeliver struct{}
 func (Redeliver) apply(s *Step) error {
 	switch {
 	case s.Resume == "":
-		return problem.New(http.StatusConflict, "The wait has no resume target. Set one with PATCH.")
+		return problem.New(http.StatusConflict, "The wait has no resume target. Set \"resume\" with PATCH /v1/waits/{id}, which delivers the result at once.")
 	case !s.Status.Ended():
 		return problem.New(http.StatusConflict, "The wait has not ended, so there is no result to deliver yet.")
 	case !s.Ended:

@@ -1,0 +1,38 @@
+package e2e
+
+import (
+	"encoding/pem"
+	"net/http/httptest"
+	"os"
+	"path/filepath"
+	"runtime"
+	"strings"
+	"testing"
+
+	"github.com/tarry/tarry/internal/testkit"
+)
+
+func TestMailOverTLSNeedsATrustedCertificate(t *testing.T) {
+	if runtime.GOOS != "linux" {
+		t.Skip("SSL_CERT_FILE sets the trusted certificates only on Linux")
+	}
+	t.Parallel()
+	lender := httptest.NewTLSServer(nil) // for its certificate
+	lender.Close()
+	trusted := filepath.Join(t.TempDir(), "ca.pem")
+	same(t, os.WriteFile(trusted, pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: lender.Certificate().Raw}), 0o600), nil)
+	relay := testkit.NewMailServer(t, lender.TLS)
+
+	p := testkit.StartProcess(t, testkit.ProcessOptions{Args: []string{"--smtp", relay.URL("smtps"), "--mail-from", "tarry@example.com"}})
+	cli := startScript(t, p.ClientEnv(), `tarry wait --approve "Ship it?" --email ann@example.com --detach`)
+	w := testkit.Reply{T: t, Body: cli.exits(0)}.Wait()
+	testkit.Eventually(t, "the certificate is refused", func() bool {
+		return strings.Contains(p.Call("GET", "/v1/waits/"+w.ID+"/history", "").Body, "failed to verify certificate")
+	})
+
+	p.Kill()
+	p.Env = []string{"SSL_CERT_FILE=" + trusted}
+	p.Start()
+	mail := relay.Await(t, 1)[0]
+	same(t, []any{mail.To, mail.Encrypted, strings.Contains(mail.Text, w.CallbackURL)}, []any{"ann@example.com", true, true})
+}
