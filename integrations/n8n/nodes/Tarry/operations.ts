@@ -1,0 +1,85 @@
+import {
+	NodeOperationError,
+	type IDataObject,
+	type IExecuteFunctions,
+	type INodeExecutionData,
+} from 'n8n-workflow';
+
+import { Client } from './client';
+import { namedWaits } from './lookup';
+import { currentRun, executionWaits } from './memory';
+import { clearedOutput, createdOutput, endedOutput, fromAllInput } from './outputs';
+import { park, resumeTarget } from './parking';
+import { waitRequest } from './request';
+import { toText } from './values';
+import type { Urls, Wait } from './wire';
+
+type Output = Promise<INodeExecutionData[][]>;
+
+export const operations = { wait, create, await: awaitCreated, cancel, clear };
+
+export type Operation = keyof typeof operations;
+
+async function makeWait(n8n: IExecuteFunctions, client: Client, resume?: IDataObject): Promise<Wait & Urls> {
+	const { idempotencyKey } = currentRun(n8n);
+	const created = await client.create({ ...waitRequest(n8n), resume, idempotencyKey });
+	executionWaits(n8n).made[created.id] = true;
+	return created;
+}
+
+async function wait(n8n: IExecuteFunctions): Output {
+	const run = currentRun(n8n);
+	if (run.ended) return endedOutput(n8n, run.ended);
+
+	const client = await Client.connect(n8n);
+	const created = await makeWait(n8n, client, resumeTarget(n8n, client));
+	return await park(n8n, run, created.id);
+}
+
+async function create(n8n: IExecuteFunctions): Output {
+	return createdOutput(await makeWait(n8n, await Client.connect(n8n)));
+}
+
+async function awaitCreated(n8n: IExecuteFunctions): Output {
+	const run = currentRun(n8n);
+	if (!run.ended) {
+		const [id, ...others] = namedWaits(n8n);
+		if (!id || others.length > 0) {
+			throw new NodeOperationError(n8n.getNode(), 'The input names several waits', {
+				description: 'One run of Await is one wait. To await each in turn, put it inside Loop Over Items.',
+			});
+		}
+		const client = await Client.connect(n8n);
+		const found = await client.read(id);
+		if (found.status === 'waiting') {
+			await client.deliverTo(id, resumeTarget(n8n, client));
+			return await park(n8n, run, id);
+		}
+		run.ended = found;
+	}
+	executionWaits(n8n).done[run.ended.id] = true;
+	return endedOutput(n8n, run.ended);
+}
+
+async function cancel(n8n: IExecuteFunctions): Output {
+	const client = await Client.connect(n8n);
+	const reason = toText(n8n.getNodeParameter('reason', 0, ''));
+	const items = [];
+	for (const id of namedWaits(n8n)) {
+		items.push(fromAllInput(n8n, await client.cancel(id, reason)));
+		executionWaits(n8n).done[id] = true;
+	}
+	return [items];
+}
+
+async function clear(n8n: IExecuteFunctions): Output {
+	const client = await Client.connect(n8n);
+	const { made } = executionWaits(n8n);
+	const cleared = [];
+	for (const id of Object.keys(made)) {
+		const last = await client.clear(id);
+		if (last) cleared.push(last);
+		delete made[id];
+	}
+	return clearedOutput(n8n, cleared);
+}
