@@ -11,7 +11,6 @@ linters:
     - nolintlint
     - revive
     - unconvert
-    - unparam
     - usestdlibvars
     - usetesting
   exclusions:

@@ -9,6 +9,7 @@ import (
 	"errors"
 	"fmt"
 	"html/template"
+	"maps"
 	"net/http"
 	"strings"
 	"sync"
@@ -151,10 +152,7 @@ func (v *visit) showRefusal(refusal *tarry.Problem) {
 
 // controls returns the fields and the comment, with values from a JSON object.
 func (v *visit) controls(values []byte) []control {
-	byName := map[string][]byte{}
-	for name, value := range jsonio.Members(values) {
-		byName[name] = value
-	}
+	byName := maps.Collect(jsonio.Members(values))
 	fields := v.spec.Approval.Fields
 	fields = append(fields[:len(fields):len(fields)], tarry.Field{Name: wait.CommentField, Label: "Comment", Type: tarry.FieldTextarea})
 	controls := make([]control, len(fields))

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"log/slog"
 	"path/filepath"
+	"runtime"
 
 	"github.com/urfave/cli/v3"
 
@@ -53,6 +54,9 @@ func (a *app) serve(ctx context.Context, cmd *cli.Command) error {
 		Version:    version(),
 		Log:        log,
 	}
+	// The live heap is a few MiB, so the collector would run many times a second.
+	// It counts these bytes, which are never touched and take no memory.
+	defer runtime.KeepAlive(make([]byte, 12<<20))
 	running, err := server.Start(ctx, config)
 	if err != nil {
 		return err

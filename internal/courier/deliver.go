@@ -6,6 +6,8 @@ import (
 	"net/http"
 	"time"
 
+	"golang.org/x/sync/semaphore"
+
 	"github.com/tarry/tarry"
 	"github.com/tarry/tarry/internal/engine"
 	"github.com/tarry/tarry/internal/problem"
@@ -16,6 +18,8 @@ import (
 const (
 	settleTries  = 5
 	putBackDelay = time.Second
+	// Work that is leased ahead waits this long at most, unless its host stalls.
+	quickDelivery = 500 * time.Millisecond
 )
 
 // errVoid says that a delivery's wait no longer owes it.
@@ -31,8 +35,9 @@ type outcome struct {
 
 // deliver makes one attempt, and records it.
 func (c *Courier) deliver(delivery *store.Delivery) {
-	tried, err := c.attempt(delivery)
-	c.lanes.release(delivery.Lane, 1)
+	lane, started := c.lanes.of(delivery.Lane), time.Now()
+	tried, err := c.attempt(delivery, lane)
+	c.lanes.finish(lane, err == nil && tried.failure == "" && time.Since(started) < quickDelivery)
 
 	switch {
 	case errors.Is(err, errVoid), problem.Is(err, http.StatusNotFound):
@@ -49,8 +54,12 @@ func (c *Courier) deliver(delivery *store.Delivery) {
 }
 
 // attempt returns an error only if the fault is ours, and nothing was judged.
-func (c *Courier) attempt(delivery *store.Delivery) (tried outcome, err error) {
+func (c *Courier) attempt(delivery *store.Delivery, lane *lane) (tried outcome, err error) {
 	ctx := c.sending
+	if err := lane.connections.Acquire(ctx, 1); err != nil {
+		return tried, err
+	}
+	defer lane.connections.Release(1)
 	result, err := c.Engine.Read(ctx, delivery.Owner, delivery.Channel == wait.ByResume)
 	if err != nil {
 		return tried, err
@@ -58,7 +67,7 @@ func (c *Courier) attempt(delivery *store.Delivery) (tried outcome, err error) {
 	if !result.Owes(delivery.Message) || delivery.Place >= result.Expected {
 		return tried, errVoid
 	}
-	release, err := c.makeRoom(ctx, delivery, result)
+	release, err := c.makeRoom(ctx, lane.memory, result.MessageBytes(delivery.Message))
 	if err != nil {
 		return tried, err
 	}
@@ -76,14 +85,13 @@ func (c *Courier) attempt(delivery *store.Delivery) (tried outcome, err error) {
 }
 
 // makeRoom bounds the bytes of large bodies in flight, for each host and in all.
-func (c *Courier) makeRoom(ctx context.Context, delivery *store.Delivery, result *engine.Result) (release func(), err error) {
-	weight := int64(min(result.MessageBytes(delivery.Message), laneMemoryBytes))
+func (c *Courier) makeRoom(ctx context.Context, ofLane *semaphore.Weighted, bytes int) (release func(), err error) {
+	weight := int64(min(bytes, laneMemoryBytes))
 	if weight < largeBodyBytes {
 		return func() {}, nil
 	}
 	ctx, cancel := context.WithTimeout(ctx, maxRoomDelay)
 	defer cancel()
-	ofLane := c.lanes.memoryOf(delivery.Lane)
 	if err := ofLane.Acquire(ctx, weight); err != nil {
 		return nil, err
 	}

@@ -11,9 +11,14 @@ import (
 )
 
 const (
-	sendersPerLane = 32
-	mailSenders    = 4 // relays limit connections
-	maxSenders     = 4096
+	connectionsPerLane = 32
+	mailConnections    = 4 // relays allow few
+
+	// A sender is a leased delivery, which may be waiting for a connection. A
+	// lane starts with one for each connection, and gains one with each success,
+	// so that a quick host need not wait for a commit between deliveries.
+	mostSendersPerLane = 512
+	maxSenders         = 4096
 	// Once half of all senders are busy, a lane gets only this many, so that it
 	// takes a thousand more dead hosts to use them up.
 	sendersWhenCrowded = 2
@@ -40,8 +45,10 @@ type lanes struct {
 
 type lane struct {
 	busy   int
+	gained int
 	dueAt  wait.Instant // of its earliest delivery that is not being sent, as far as we know
-	memory *semaphore.Weighted
+
+	connections, memory *semaphore.Weighted
 }
 
 type reservation struct {
@@ -52,20 +59,25 @@ type reservation struct {
 // get returns nil when too many lanes are known. A sweep brings that one back.
 func (ls *lanes) get(id wait.Lane) *lane {
 	if ls.byID[id] == nil && len(ls.byID) < maxLanes {
-		ls.byID[id] = &lane{dueAt: wait.Never, memory: semaphore.NewWeighted(laneMemoryBytes)}
+		ls.byID[id] = &lane{dueAt: wait.Never, connections: semaphore.NewWeighted(int64(connectionsOf(id))), memory: semaphore.NewWeighted(laneMemoryBytes)}
 	}
 	return ls.byID[id]
 }
 
+func connectionsOf(id wait.Lane) int {
+	if id == wait.MailLane {
+		return mailConnections
+	}
+	return connectionsPerLane
+}
+
 func (ls *lanes) free(id wait.Lane, l *lane) int {
-	share := sendersPerLane
+	share := min(connectionsOf(id)+l.gained, mostSendersPerLane)
 	switch {
 	case ls.closed:
 		return 0
 	case ls.busy >= maxSenders/2:
 		share = sendersWhenCrowded
-	case id == wait.MailLane:
-		share = mailSenders
 	}
 	return min(share-l.busy, maxSenders-ls.busy)
 }
@@ -119,29 +131,39 @@ func (ls *lanes) expect(id wait.Lane, dueAt wait.Instant) {
 	}
 }
 
-// release frees senders for the lane's next deliveries.
-func (ls *lanes) release(id wait.Lane, senders int) {
-	ls.mu.Lock()
-	defer ls.mu.Unlock()
-	l := ls.byID[id]
+func (ls *lanes) release(l *lane, senders int) {
 	l.busy -= senders
 	ls.busy -= senders
-	ls.alarm.Lower(l.dueAt)
+	if l.busy <= connectionsPerLane+l.gained/2 { // fewer, larger claims
+		ls.alarm.Lower(l.dueAt)
+	}
+}
+
+// finish frees the sender of an attempt that is over.
+func (ls *lanes) finish(l *lane, quickSuccess bool) {
+	ls.mu.Lock()
+	defer ls.mu.Unlock()
+	if l.gained = min(l.gained+1, mostSendersPerLane); !quickSuccess {
+		l.gained = 0
+	}
+	ls.release(l, 1)
 }
 
 // unreserve gives back senders that were not used.
 func (ls *lanes) unreserve(id wait.Lane, senders int) {
 	if senders > 0 {
-		ls.release(id, senders)
+		ls.mu.Lock()
+		defer ls.mu.Unlock()
+		ls.release(ls.byID[id], senders)
 		ls.sends.Add(-senders)
 	}
 }
 
-// memoryOf is for a caller that holds one of the lane's senders.
-func (ls *lanes) memoryOf(id wait.Lane) *semaphore.Weighted {
+// of is for a caller that holds one of the lane's senders.
+func (ls *lanes) of(id wait.Lane) *lane {
 	ls.mu.Lock()
 	defer ls.mu.Unlock()
-	return ls.byID[id].memory
+	return ls.byID[id]
 }
 
 func (ls *lanes) close() {

@@ -32,7 +32,7 @@ const (
 func newTransport(g *guard.Guard) *http.Transport {
 	return &http.Transport{
 		DialContext: g.Dial, ForceAttemptHTTP2: true, TLSHandshakeTimeout: attemptTimeout,
-		MaxIdleConns: 1024, MaxIdleConnsPerHost: sendersPerLane, IdleConnTimeout: 30 * time.Second,
+		MaxIdleConns: 1024, MaxIdleConnsPerHost: connectionsPerLane, IdleConnTimeout: 30 * time.Second,
 		MaxResponseHeaderBytes: 64 << 10,
 	}
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"runtime"
 	"runtime/debug"
 	"time"
 
@@ -104,6 +105,9 @@ func (b *batcher[J]) run() {
 	for {
 		select {
 		case first := <-b.queue:
+			// Go runs a woken goroutine next, ahead of handlers that are about to
+			// queue too. Letting them go first costs nothing when there are none.
+			runtime.Gosched()
 			batch = b.gather(batch[:0], first)
 			b.finish(batch, 1)
 			clear(batch)

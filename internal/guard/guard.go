@@ -9,7 +9,6 @@ import (
 	"net"
 	"net/netip"
 	"net/url"
-	"regexp"
 	"slices"
 	"strings"
 	"syscall"
@@ -71,7 +70,7 @@ func New(allowed []string, loopback bool, resolve Resolver) (*Guard, error) {
 		} else if address, err := netip.ParseAddr(entry); err == nil {
 			address = plain(address)
 			g.prefixes = append(g.prefixes, netip.PrefixFrom(address, address.BitLen()))
-		} else if isName, _ := regexp.MatchString(`^[a-z0-9_.-]*$`, entry); !isName {
+		} else if strings.Trim(entry, "abcdefghijklmnopqrstuvwxyz0123456789_.-") != "" {
 			return nil, fmt.Errorf("--allow-host: %q is not a host name, an address or a CIDR such as 10.0.0.0/8; leave out any scheme, port or path", entry)
 		} else if entry != "" {
 			g.names = append(g.names, entry)

@@ -82,7 +82,7 @@ func (m *Mailer) Send(ctx context.Context, letter *Letter) error {
 	if err != nil {
 		return explainGreeting(ctx, err)
 	}
-	defer client.CloseWithSMTPClient(session)
+	defer func() { _ = client.CloseWithSMTPClient(session) }()
 
 	err = client.SendWithSMTPClient(session, message)
 	if message.IsDelivered() {

@@ -271,7 +271,7 @@ func TestWidestWaitGivesEachPartyAnEqualShare(t *testing.T) {
 }
 
 func TestLargestBodyAndData(t *testing.T) {
-	testkit.EachServer(t, func(t *testing.T, s *testkit.Server) {
+	testkit.EachServer(t, func(_ *testing.T, s *testkit.Server) {
 		large := `"` + strings.Repeat("x", 16<<20-2) + `"`
 		data := large[:1<<20] + `"`
 		w := s.Create(`{"data": %s}`, data)

@@ -428,10 +428,11 @@ func TestNoSecretIsEverShown(t *testing.T) {
 			s.Await(w.ID)
 			awaitResume(s, w.ID, tarry.ResumeFailed)
 			same(t, s.Get(w.ID).Resume.URL, url)
-			shown := s.Answer(w.CallbackURL, ``).Is(410).Body + s.Send("GET", w.CallbackURL, "").Body + s.Log()
+			texts := []string{s.Answer(w.CallbackURL, ``).Is(410).Body, s.Send("GET", w.CallbackURL, "").Body, s.Log()}
 			for _, path := range []string{"/v1/waits", "/v1/waits/" + w.ID, "/v1/waits/" + w.ID + "/history", "/metrics"} {
-				shown += s.Call("GET", path, "").Is(200).Body
+				texts = append(texts, s.Call("GET", path, "").Is(200).Body)
 			}
+			shown := strings.Join(texts, "\n")
 			for _, forbidden := range []string{"hidden", secret[6:], token(w.CallbackURL), testkit.Key} {
 				if i := strings.Index(shown, forbidden); i >= 0 {
 					t.Fatalf("%q is shown: %.300s", forbidden, shown[max(0, i-100):])

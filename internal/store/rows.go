@@ -33,7 +33,8 @@ func valueOf[T any](values []T, code int64) (value T) {
 // only the progress, which no index covers.
 const (
 	progressColumns = " version bytes said_yes:bytea said_no:bytea extra:bytea"
-	indexedColumns  = " status resume due_at ended_at wake_at idle_since"
+	resumeColumns   = " resume idle_since"
+	timerColumns    = " status due_at ended_at wake_at"
 	fixedColumns    = " mode expected quorum parked_at"
 
 	selectState = `SELECT w.id, w.mode, w.expected, w.quorum, w.parked_at, w.version, w.bytes,
@@ -41,9 +42,10 @@ const (
 )
 
 var (
-	insertWait     = newWrite(insert, "waits", 1, "id"+progressColumns+indexedColumns+fixedColumns)
-	updateWait     = newWrite(update, "waits", 1, "id"+progressColumns+indexedColumns)
-	updateProgress = newWrite(update, "waits", 1, "id"+progressColumns)
+	insertWait         = newWrite(insert, "waits", 1, "id"+progressColumns+resumeColumns+timerColumns+fixedColumns)
+	updateWait         = newWrite(update, "waits", 1, "id"+progressColumns+resumeColumns+timerColumns)
+	updateResumeStatus = newWrite(update, "waits", 1, "id"+progressColumns+resumeColumns)
+	updateProgress     = newWrite(update, "waits", 1, "id"+progressColumns)
 )
 
 // stateRow returns the values of insertWait. The updates take the first of them.
@@ -54,13 +56,22 @@ func stateRow(s *wait.State) []any {
 	}
 	return []any{
 		int64(s.ID), int64(s.Version), int64(s.Bytes), []byte(s.Yes), []byte(s.No), extra,
-		codeOf(statuses, s.Status), codeOf(resumeStatuses, s.Resume), orNull(s.DueAt), orNull(s.EndedAt), orNull(s.WakeAt()), orNull(s.IdleSince()),
+		codeOf(resumeStatuses, s.Resume), orNull(s.IdleSince()),
+		codeOf(statuses, s.Status), orNull(s.DueAt), orNull(s.EndedAt), orNull(s.WakeAt()),
 		codeOf(modes, s.Mode), int64(s.Expected), int64(s.Quorum), int64(s.ParkedAt),
 	}
 }
 
-func sameIndexedColumns(a, b *wait.State) bool {
-	return a.Status == b.Status && a.Resume == b.Resume && a.DueAt == b.DueAt && a.WakeAt() == b.WakeAt()
+// narrowestUpdate spares SQLite, which rewrites the index of every column that is set.
+func narrowestUpdate(before, after *wait.State) *write {
+	switch {
+	case before.Status != after.Status, before.DueAt != after.DueAt, before.WakeAt() != after.WakeAt():
+		return updateWait
+	case before.Resume != after.Resume:
+		return updateResumeStatus
+	default:
+		return updateProgress
+	}
 }
 
 // stateScanner reads the columns of selectState, and any that follow them.

@@ -178,11 +178,8 @@ func (h *heldWait) save(changes *writes) {
 		for key, value := range plan.Spec.Labels {
 			changes.add(insertLabel, labelHash(key, value), id)
 		}
-	case h.after.Version == h.before.Version:
-	case sameIndexedColumns(&h.before, &h.after):
-		changes.add(updateProgress, stateRow(&h.after)...)
-	default:
-		changes.add(updateWait, stateRow(&h.after)...)
+	case h.after.Version != h.before.Version:
+		changes.add(narrowestUpdate(&h.before, &h.after), stateRow(&h.after)...)
 	}
 	if h.resume != nil {
 		changes.add(updateResume, id, h.resume)

@@ -23,7 +23,7 @@ var binary struct {
 func Binary(t testing.TB) string {
 	t.Helper()
 	binary.once.Do(func() {
-		if binary.dir, binary.err = os.MkdirTemp("", "tarry-binary-"); binary.err != nil {
+		if binary.dir, binary.err = os.MkdirTemp("", "tarry-binary-"); binary.err != nil { //nolint:usetesting // it outlives the test
 			return
 		}
 		if binary.path = filepath.Join(binary.dir, "tarry"); runtime.GOOS == "windows" {
