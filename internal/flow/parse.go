@@ -40,7 +40,9 @@ type parser struct {
 
 // CheckName checks the name of a flow or of a branch.
 func CheckName(field, name string) error {
-	odd := func(r rune) bool { return !unicode.IsLetter(r) && !unicode.IsDigit(r) && r != '-' && r != '_' }
+	odd := func(r rune) bool {
+		return !unicode.In(r, unicode.Letter, unicode.Mark, unicode.Digit) && r != '-' && r != '_'
+	}
 	if name == "" || len(name) > MaxNameBytes || strings.ContainsFunc(name, odd) {
 		return problem.Invalid(field, "%s is not a name; use from 1 to %d letters, digits, - and _", problem.Quote(name), MaxNameBytes)
 	}

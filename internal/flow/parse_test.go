@@ -59,6 +59,8 @@ func TestFaultsInTheFile(t *testing.T) {
 		"name: a\ndescription: caf\xe9" + steps: "2:17 file: is not UTF-8",
 		"x-a: &a [*a]" + steps:                  "an anchor that holds itself",
 		"<<: 1" + steps:                         "must be a map or a list of maps",
+		"```yaml" + steps + "\n```":             "remove the Markdown fence",
+		"name: a\ndescription:\u00A0b" + steps:  "no-break space",
 		"steps: *none":                          "is not valid YAML",
 		strings.Repeat("#", MaxFileBytes+1):     "the most is 1048576",
 
@@ -310,7 +312,7 @@ steps:
 		}
 		equal(t, name, string(flow.Step("a").Settings.Literal), want)
 	}
-	flow, err := Parse([]byte(`{"description": "\ud83d\ude00", "steps": [{"id": "a", "set": 1}]}`))
+	flow, err := Parse([]byte(`{"name": "cafe\u0301", "description": "\ud83d\ude00", "steps": [{"id": "a", "set": 1}]}`))
 	if err != nil || flow.Description != "😀" {
 		t.Errorf("an escaped emoji: %+v, %v", flow, err)
 	}

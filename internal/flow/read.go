@@ -118,15 +118,22 @@ func (r *reader) syntaxFault(source []byte, err error) {
 		return
 	}
 	where, advice := position{load.Mark.Line, load.Mark.Column}, ""
+	if strings.HasSuffix(load.ContextMsg, "simple key") { // a missing colon is noticed only on the next line
+		where = position{load.ContextMark.Line, load.ContextMark.Column}
+	}
 	if lines := strings.Split(string(source), "\n"); where.line >= 1 && where.line <= len(lines) {
 		line := lines[where.line-1]
 		before, _, templated := strings.Cut(line, "{{")
 		switch {
 		case strings.HasPrefix(strings.TrimLeft(line, " "), "\t"):
 			advice = "; indent with spaces, not tabs"
+		case strings.HasPrefix(line, "```"):
+			advice = "; remove the Markdown fence around the flow"
+		case strings.Contains(line, ":\u00A0"), strings.HasPrefix(strings.TrimLeft(line, " "), "\u00A0"):
+			advice = "; the line has a no-break space where YAML needs a plain one"
 		case templated && strings.Count(before, `"`)%2 == 0 && !strings.Contains(before, " '"):
 			advice = "; " + quoteIt
-		case templated:
+		case templated && load.Stage == yaml.ParserStage:
 			advice = `; inside "…", write a template's own strings as '…'`
 		}
 	}
