@@ -50,6 +50,7 @@ type Wait struct {
 
 	Labels         map[string]string `json:"labels"`
 	IdempotencyKey string            `json:"idempotencyKey,omitempty"`
+	RunID          string            `json:"runId,omitempty" doc:"The run whose step this wait is."`
 	Notify         *Receiver         `json:"notify,omitempty"`
 	Resume         *Receiver         `json:"resume,omitempty"`
 

@@ -18,12 +18,15 @@ import (
 	"github.com/tarry/tarry/internal/links"
 	"github.com/tarry/tarry/internal/metrics"
 	"github.com/tarry/tarry/internal/problem"
+	"github.com/tarry/tarry/internal/respond"
+	"github.com/tarry/tarry/internal/runner"
 	"github.com/tarry/tarry/internal/store"
 )
 
 // API is what the operations work with.
 type API struct {
 	Engine    *engine.Engine
+	Runner    *runner.Runner
 	Store     *store.Store
 	Courier   *courier.Courier
 	Links     *links.Minter
@@ -59,6 +62,16 @@ type call struct {
 	body  []byte
 }
 
+func (c *call) json(value any) error { return c.answer(value, nil) }
+
+// answer sends the value as a 200, unless there is an error.
+func (c *call) answer(value any, err error) error {
+	if err == nil {
+		respond.JSON(c.ResponseWriter, http.StatusOK, value)
+	}
+	return err
+}
+
 // Mount adds the API's routes. Whatever has no route needs a key, and is then not found.
 func (a *API) Mount(mux *http.ServeMux) {
 	for _, key := range a.Keys {
@@ -84,7 +97,7 @@ func (a *API) Mount(mux *http.ServeMux) {
 }
 
 func (a *API) operations() []operation {
-	return slices.Concat(a.waitOperations(), a.serverOperations())
+	return slices.Concat(a.waitOperations(), a.flowOperations(), a.runOperations(), a.serverOperations())
 }
 
 func (a *API) serve(w http.ResponseWriter, r *http.Request, byMethod map[string]*operation) (err error) {

@@ -22,6 +22,9 @@ var callbackOperations = []operation{{
 }, {
 	method: "GET", path: "/c/{token}", id: "approvalPage", summary: "Show the approval page. It changes nothing.", open: true,
 	answers: map[int]any{200: mediaType("text/html")},
+}, {
+	method: "POST", path: "/t/{token}", id: "trigger", summary: "Start a run, with any body as its input.", open: true,
+	request: mediaType("*/*"), answers: map[int]any{202: tarry.Triggered{}},
 }}
 
 func (a *API) openAPI() *huma.OpenAPI {

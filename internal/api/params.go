@@ -18,13 +18,13 @@ const (
 )
 
 var (
-	blockParam = param{name: "block", doc: "Answer as soon as it ends, or after this long. At most 5m."}
-	pageParams = []param{
+	blockParam   = param{name: "block", doc: "Answer as soon as it ends, or after this long. At most 5m."}
+	dryRunParam  = param{name: "dryRun", doc: "true checks everything, and stores and sends nothing."}
+	filterParams = []param{
 		{name: "label", doc: "KEY=VALUE. Repeat it to require several.", repeats: true},
-		{name: "idempotencyKey", doc: "The one that was made with this key."},
-		{name: "limit", doc: "From 1 to 1000. Default: 50."},
-		{name: "cursor", doc: "The next of the page before."},
+		{name: "idempotencyKey", doc: "Only what was made with this key."},
 	}
+	pageParams = []param{{name: "limit", doc: "From 1 to 1000."}, {name: "cursor", doc: "The next of the page before."}}
 )
 
 func (c *call) flag(name string, usual bool) (bool, error) {
@@ -53,7 +53,39 @@ func (c *call) block() (time.Duration, error) {
 	return block, nil
 }
 
-// page is what pageParams ask for.
+func (c *call) limit(usual int) (int, error) {
+	text := c.query.Get("limit")
+	if text == "" {
+		return usual, nil
+	}
+	limit, err := strconv.Atoi(text)
+	if err != nil || limit < 1 || limit > maxPageSize {
+		return 0, problem.Invalid("limit", "is %s; it must be from 1 to %d", problem.Quote(text), maxPageSize)
+	}
+	return limit, nil
+}
+
+func withLimit(usual int, handle func(*call, int) error) func(*call) error {
+	return func(c *call) error {
+		limit, err := c.limit(usual)
+		if err != nil {
+			return err
+		}
+		return handle(c, limit)
+	}
+}
+
+func withID(prefix string, notFound func(string) error, handle func(*call, ids.ID) error) func(*call) error {
+	return func(c *call) error {
+		id, ok := ids.Parse(prefix, c.PathValue("id"))
+		if !ok {
+			return notFound(c.PathValue("id"))
+		}
+		return handle(c, id)
+	}
+}
+
+// page is what filterParams and pageParams ask for.
 type page struct {
 	labels map[string]string
 	key    string
@@ -62,7 +94,7 @@ type page struct {
 }
 
 func (c *call) page(idPrefix string) (p page, err error) {
-	p = page{labels: map[string]string{}, key: c.query.Get("idempotencyKey"), limit: defaultPageSize}
+	p = page{labels: map[string]string{}, key: c.query.Get("idempotencyKey")}
 	for _, label := range c.query["label"] {
 		key, value, found := strings.Cut(label, "=")
 		if earlier, repeated := p.labels[key]; !found || (repeated && earlier != value) {
@@ -78,15 +110,13 @@ func (c *call) page(idPrefix string) (p page, err error) {
 			return p, err
 		}
 	}
-	if text := c.query.Get("limit"); text != "" {
-		if p.limit, err = strconv.Atoi(text); err != nil || p.limit < 1 || p.limit > maxPageSize {
-			return p, problem.Invalid("limit", "is %s; it must be from 1 to %d", problem.Quote(text), maxPageSize)
-		}
+	if p.limit, err = c.limit(defaultPageSize); err != nil {
+		return p, err
 	}
 	if text := c.query.Get("cursor"); text != "" {
 		var ok bool
 		if p.before, ok = ids.Parse(idPrefix, text); !ok {
-			return p, problem.Invalid("cursor", `is %s; it must be the "next" of an earlier page`, problem.Quote(text))
+			return p, problem.BadCursor(text)
 		}
 	}
 	return p, nil

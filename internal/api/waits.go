@@ -17,11 +17,11 @@ func (a *API) waitOperations() []operation {
 	theWait := map[int]any{200: tarry.Wait{}}
 	return []operation{{
 		method: "POST", path: "/v1/waits", id: "createWait", summary: "Create a wait. A repeated idempotencyKey or a dry run answers 200.",
-		params:  []param{{name: "dryRun", doc: "true checks everything, and stores and sends nothing."}},
+		params:  []param{dryRunParam},
 		request: tarry.WaitRequest{}, answers: map[int]any{200: tarry.Wait{}, 201: tarry.Wait{}}, handle: a.createWait,
 	}, {
 		method: "GET", path: "/v1/waits", id: "listWaits", summary: "List waits, newest first, without payloads.",
-		params:  append([]param{{name: "status", doc: "Only waits with this status."}, {name: "resume", doc: "failed: only waits whose result was given up."}}, pageParams...),
+		params:  slices.Concat([]param{{name: "status", doc: "Only waits with this status."}, {name: "resume", doc: "failed: only waits whose result was given up."}}, filterParams, pageParams),
 		answers: map[int]any{200: tarry.WaitPage{}}, handle: a.listWaits,
 	}, {
 		method: "GET", path: "/v1/waits/{id}", id: "getWait", summary: "Read a wait, or block until it ends.",
@@ -53,13 +53,7 @@ func (a *API) waitOperations() []operation {
 }
 
 func withWaitID(handle func(*call, ids.ID) error) func(*call) error {
-	return func(c *call) error {
-		id, ok := ids.Parse(wait.IDPrefix, c.PathValue("id"))
-		if !ok {
-			return wait.NotFound(c.PathValue("id"))
-		}
-		return handle(c, id)
-	}
+	return withID(wait.IDPrefix, wait.NotFound, handle)
 }
 
 func (c *call) showWait(status int, result *engine.Result, head *tarry.Wait) error {
@@ -120,11 +114,6 @@ func (a *API) getWait(c *call, id ids.ID) error {
 	return c.show(result)
 }
 
-func (c *call) json(value any) error {
-	respond.JSON(c.ResponseWriter, http.StatusOK, value)
-	return nil
-}
-
 func (a *API) listWaits(c *call) error {
 	asked, err := c.page(wait.IDPrefix)
 	if err != nil {
@@ -137,11 +126,7 @@ func (a *API) listWaits(c *call) error {
 	if resume := c.query.Get("resume"); filter.ResumeFailed && resume != string(tarry.ResumeFailed) {
 		return problem.Invalid("resume", "is %s; it must be failed", problem.Quote(resume))
 	}
-	page, err := a.Engine.List(c.Context(), filter, asked.before, asked.limit)
-	if err != nil {
-		return err
-	}
-	return c.json(page)
+	return c.answer(a.Engine.List(c.Context(), filter, asked.before, asked.limit))
 }
 
 func (a *API) applyAndShow(c *call, id ids.ID, event wait.Event) error {
@@ -184,10 +169,7 @@ func (a *API) cancelWaits(c *call) error {
 		return err
 	}
 	cancelled, err := a.Engine.CancelMatching(c.Context(), labels, cancel)
-	if err != nil {
-		return err
-	}
-	return c.json(tarry.Cancelled{Cancelled: cancelled})
+	return c.answer(tarry.Cancelled{Cancelled: cancelled}, err)
 }
 
 func (a *API) clearWait(c *call, id ids.ID) error {
@@ -208,9 +190,5 @@ func (a *API) waitURLs(c *call, id ids.ID) error {
 }
 
 func (a *API) waitHistory(c *call, id ids.ID) error {
-	history, err := a.Engine.History(c.Context(), id)
-	if err != nil {
-		return err
-	}
-	return c.json(history)
+	return c.answer(a.Engine.History(c.Context(), id))
 }

@@ -1,5 +1,5 @@
-// Package callback serves the public URLs of waits: receipts for programs, and
-// the approval page for people. Only a POST changes anything.
+// Package callback serves the public URLs: receipts for programs, the approval
+// page for people, and the triggers of flows. Only a POST changes anything.
 package callback
 
 import (
@@ -19,14 +19,16 @@ import (
 	"github.com/tarry/tarry/internal/metrics"
 	"github.com/tarry/tarry/internal/problem"
 	"github.com/tarry/tarry/internal/respond"
+	"github.com/tarry/tarry/internal/runner"
 	"github.com/tarry/tarry/internal/wait"
 )
 
 const maxRevealedBytes = 1 << 20
 
-// Handler serves everything under /c/.
+// Handler serves the URLs that need no key.
 type Handler struct {
 	Engine  *engine.Engine
+	Runner  *runner.Runner
 	Links   *links.Minter
 	Bodies  *body.Budget
 	Metrics *metrics.Set
@@ -48,20 +50,45 @@ type visit struct {
 // The token is the whole credential and no cookie counts, so any origin may post.
 var anyOrigin = []string{"*"}
 
-func (h *Handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+func answersPreflight(w http.ResponseWriter, r *http.Request) bool {
 	if r.Header["Origin"] != nil {
 		w.Header()["Access-Control-Allow-Origin"] = anyOrigin
 	}
-	if r.Method == http.MethodOptions {
-		w.Header().Set("Allow", "POST, GET, HEAD, OPTIONS")
-		w.Header().Set("Access-Control-Allow-Methods", "POST")
-		w.Header().Set("Access-Control-Allow-Headers", r.Header.Get("Access-Control-Request-Headers"))
-		w.Header().Set("Access-Control-Max-Age", "86400")
-		w.WriteHeader(http.StatusNoContent)
+	if r.Method != http.MethodOptions {
+		return false
+	}
+	w.Header().Set("Allow", "POST, OPTIONS")
+	w.Header().Set("Access-Control-Allow-Methods", "POST")
+	w.Header().Set("Access-Control-Allow-Headers", r.Header.Get("Access-Control-Request-Headers"))
+	w.Header().Set("Access-Control-Max-Age", "86400")
+	w.WriteHeader(http.StatusNoContent)
+	return true
+}
+
+func tokenOf(r *http.Request) string { return strings.TrimSuffix(r.URL.Path[len("/c/"):], "/") }
+
+func onlyPost(w http.ResponseWriter) error {
+	w.Header().Set("Allow", "POST, OPTIONS")
+	return problem.New(http.StatusMethodNotAllowed, "Only a POST to this URL counts, and nothing was changed. Use POST, for example: curl -d '{\"ok\": true}' URL")
+}
+
+// readCall returns a release that is never nil.
+func (h *Handler) readCall(w http.ResponseWriter, r *http.Request, token, query string, limit int) (call wait.Call, release func(), err error) {
+	raw, release, err := h.Bodies.Read(w, r, limit)
+	if err != nil {
+		return call, release, err
+	}
+	call = wait.Call{Query: body.Query(query), Headers: keptHeaders(r.Header, token)}
+	call.Body, err = body.Decode(r.Header.Get("Content-Type"), raw)
+	return call, release, err
+}
+
+// ServeCallback serves everything under /c/.
+func (h *Handler) ServeCallback(w http.ResponseWriter, r *http.Request) {
+	if answersPreflight(w, r) {
 		return
 	}
-
-	v := &visit{Handler: h, w: w, r: r, token: strings.TrimSuffix(strings.TrimPrefix(r.URL.Path, "/c/"), "/")}
+	v := &visit{Handler: h, w: w, r: r, token: tokenOf(r)}
 	err := v.identify()
 	switch {
 	case err != nil:
@@ -70,8 +97,7 @@ func (h *Handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	case v.spec.Approval != nil && (r.Method == http.MethodGet || r.Method == http.MethodHead):
 		err = v.showPage(nil)
 	default:
-		w.Header().Set("Allow", "POST, OPTIONS")
-		err = problem.New(http.StatusMethodNotAllowed, "Only a POST to this URL counts, and nothing was changed. Use POST, for example: curl -d '{\"ok\": true}' URL")
+		err = onlyPost(w)
 	}
 	if err != nil {
 		v.refuse(err)
@@ -100,13 +126,9 @@ func (v *visit) answer() (err error) {
 			return err
 		}
 	}
-	raw, release, err := v.Bodies.Read(v.w, v.r, v.spec.BodyLimit())
+	call, release, err := v.readCall(v.w, v.r, v.token, query, v.spec.BodyLimit())
 	defer release()
 	if err != nil {
-		return err
-	}
-	call := wait.Call{Query: body.Query(query), Headers: keptHeaders(v.r.Header, v.token)}
-	if call.Body, err = body.Decode(v.r.Header.Get("Content-Type"), raw); err != nil {
 		return err
 	}
 	if call.Body.Form {

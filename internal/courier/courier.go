@@ -20,14 +20,12 @@ import (
 	"github.com/tarry/tarry/internal/links"
 	"github.com/tarry/tarry/internal/mailer"
 	"github.com/tarry/tarry/internal/metrics"
-	"github.com/tarry/tarry/internal/problem"
 	"github.com/tarry/tarry/internal/store"
 	"github.com/tarry/tarry/internal/wait"
 )
 
 const (
 	attemptTimeout = 15 * time.Second
-	maxRoomDelay   = 10 * time.Second // for memory, before an attempt
 
 	// A sweep finds what this node did not queue: retries from before a
 	// restart, and the work of other nodes.
@@ -47,16 +45,20 @@ type Parts struct {
 	Metrics *metrics.Set
 	Log     *slog.Logger
 	Version string
+	Secret  func(name string) (value string, ok bool) // for the requests of flows
 }
 
 // Courier implements engine.Outbox.
 type Courier struct {
 	Parts
 	transport *http.Transport
-	alarm     *alarm.Alarm
-	lanes     lanes
-	leases    leases
-	memory    *semaphore.Weighted
+	// freshTransport reuses no connection. On one that was reused, a request can
+	// be lost as the other side closes it, or be replayed by net/http.
+	freshTransport *http.Transport
+	alarm          *alarm.Alarm
+	lanes          lanes
+	leases         leases
+	memory         *semaphore.Weighted
 
 	sending     context.Context // done when attempts in flight must be broken off
 	breakOff    context.CancelFunc
@@ -68,6 +70,8 @@ type Courier struct {
 func New(parts Parts) *Courier {
 	c := &Courier{Parts: parts, transport: newTransport(parts.Guard), alarm: alarm.New(parts.Store.Now), memory: semaphore.NewWeighted(memoryBytes)}
 	c.lanes = lanes{byID: map[wait.Lane]*lane{}, alarm: c.alarm, sends: &c.sends}
+	c.freshTransport = newTransport(parts.Guard)
+	c.freshTransport.DisableKeepAlives = true
 	c.leases.attempts = map[ids.ID]int{}
 	c.sending, c.breakOff = context.WithCancel(context.Background())
 	return c
@@ -102,25 +106,6 @@ func (c *Courier) Stop() {
 
 // Wake makes the courier look at the clock again.
 func (c *Courier) Wake() { c.alarm.Lower(0) }
-
-// Vet refuses, with a 422, a wait whose deliveries this server could never make.
-func (c *Courier) Vet(ctx context.Context, plan *wait.Plan) error {
-	if plan.Spec.Emails != nil && c.Mailer == nil {
-		return problem.Invalid("callbacks", "has an email, but the server cannot send mail; start it with --smtp and --mail-from")
-	}
-	if err := c.VetTarget(ctx, "notify", plan.Notify); err != nil {
-		return err
-	}
-	return c.VetTarget(ctx, "resume", plan.Resume)
-}
-
-// VetTarget is Vet for one target, which may be nil.
-func (c *Courier) VetTarget(ctx context.Context, field string, target *wait.Target) error {
-	if target == nil {
-		return nil
-	}
-	return c.Guard.Check(ctx, field+".url", target.URL)
-}
 
 // Offer leases the new deliveries whose lanes have a sender free.
 func (c *Courier) Offer(deliveries []*store.Delivery) {

@@ -3,13 +3,14 @@ package courier
 import (
 	"context"
 	"errors"
+	"log/slog"
 	"net/http"
+	"sync"
 	"time"
-
-	"golang.org/x/sync/semaphore"
 
 	"github.com/tarry/tarry"
 	"github.com/tarry/tarry/internal/engine"
+	"github.com/tarry/tarry/internal/flow"
 	"github.com/tarry/tarry/internal/problem"
 	"github.com/tarry/tarry/internal/store"
 	"github.com/tarry/tarry/internal/wait"
@@ -30,14 +31,21 @@ type outcome struct {
 	verdict
 	to       string
 	retryFor time.Duration
-	spec     *wait.Spec
+
+	spec    *wait.Spec // of a wait's delivery
+	wake    *flow.Wake // of a step's request
+	release func()     // frees the memory of its reply, if that is large
 }
 
 // deliver makes one attempt, and records it.
 func (c *Courier) deliver(delivery *store.Delivery) {
 	lane, started := c.lanes.of(delivery.Lane), time.Now()
 	tried, err := c.attempt(delivery, lane)
-	c.lanes.finish(lane, err == nil && tried.failure == "" && time.Since(started) < quickDelivery)
+	if tried.release != nil {
+		defer tried.release()
+	}
+	// A step's request is never leased ahead: after a crash, it could not be told from one that was sent.
+	c.lanes.finish(lane, err == nil && tried.failure == "" && tried.wake == nil && time.Since(started) < quickDelivery)
 
 	switch {
 	case errors.Is(err, errVoid), problem.Is(err, http.StatusNotFound):
@@ -60,6 +68,9 @@ func (c *Courier) attempt(delivery *store.Delivery, lane *lane) (tried outcome, 
 		return tried, err
 	}
 	defer lane.connections.Release(1)
+	if delivery.Channel == wait.ByRequest {
+		return c.sendStep(ctx, delivery, lane)
+	}
 	result, err := c.Engine.Read(ctx, delivery.Owner, delivery.Channel == wait.ByResume)
 	if err != nil {
 		return tried, err
@@ -67,7 +78,7 @@ func (c *Courier) attempt(delivery *store.Delivery, lane *lane) (tried outcome, 
 	if !result.Owes(delivery.Message) || delivery.Place >= result.Expected {
 		return tried, errVoid
 	}
-	release, err := c.makeRoom(ctx, lane.memory, result.MessageBytes(delivery.Message))
+	release, err := c.makeRoom(ctx, lane, result.MessageBytes(delivery.Message))
 	if err != nil {
 		return tried, err
 	}
@@ -85,21 +96,19 @@ func (c *Courier) attempt(delivery *store.Delivery, lane *lane) (tried outcome, 
 }
 
 // makeRoom bounds the bytes of large bodies in flight, for each host and in all.
-func (c *Courier) makeRoom(ctx context.Context, ofLane *semaphore.Weighted, bytes int) (release func(), err error) {
+func (c *Courier) makeRoom(ctx context.Context, lane *lane, bytes int) (release func(), err error) {
 	weight := int64(min(bytes, laneMemoryBytes))
 	if weight < largeBodyBytes {
 		return func() {}, nil
 	}
-	ctx, cancel := context.WithTimeout(ctx, maxRoomDelay)
-	defer cancel()
-	if err := ofLane.Acquire(ctx, weight); err != nil {
+	if err := lane.memory.Acquire(ctx, weight); err != nil {
 		return nil, err
 	}
 	if err := c.memory.Acquire(ctx, weight); err != nil {
-		ofLane.Release(weight)
+		lane.memory.Release(weight)
 		return nil, err
 	}
-	return func() { c.memory.Release(weight); ofLane.Release(weight) }, nil
+	return sync.OnceFunc(func() { c.memory.Release(weight); lane.memory.Release(weight) }), nil
 }
 
 // settle calls decide with the delivery's row, or with nil if the row has gone
@@ -151,7 +160,7 @@ func (c *Courier) putBack(delivery *store.Delivery, cause error) {
 		if held == nil {
 			return
 		}
-		held.Leased, held.DueAt = false, tx.Now.Add(delay)
+		held.Leased, held.DueAt = delivery.Orphaned, tx.Now.Add(delay) // an orphan must be known as one next time too
 		if held.Attempts--; held.Attempts == 0 {
 			held.FirstAt = wait.Never
 		}
@@ -170,6 +179,13 @@ func (c *Courier) record(delivery *store.Delivery, tried outcome) {
 		default:
 			attempt.Result = wait.Retry
 		}
+		if tried.wake != nil && held != nil {
+			if wake := stepWake(&tried, held, attempt.Result == wait.Retry); wake != nil {
+				tx.Remove(held.ID)
+				tx.Wake(held.Owner, wake)
+				return
+			}
+		}
 		if state, err := tx.Wait(delivery.Owner); err == nil {
 			tx.Record(delivery.Owner, wait.AttemptRecord(&state, tx.Now, delivery.ID, delivery.Message, attempt))
 		}
@@ -182,11 +198,15 @@ func (c *Courier) record(delivery *store.Delivery, tried outcome) {
 			_, _ = tx.Apply(delivery.Owner, wait.Settle{Message: delivery.Message, Spec: tried.spec, Failure: tried.failure})
 		}
 	})
-	if !committed {
+	if !committed || delivery.Withdrawn {
 		return
 	}
 	c.Metrics.Deliveries.WithLabelValues(attempt.Result).Inc()
 	if attempt.Result == wait.Failed {
-		c.Log.Warn("a delivery was given up", "wait", delivery.Owner.Text(wait.IDPrefix), "kind", delivery.Channel, "to", tried.to, "attempts", delivery.Attempts, "cause", tried.failure)
+		owner := slog.String("wait", delivery.Owner.Text(wait.IDPrefix))
+		if tried.wake != nil {
+			owner = slog.String("run", delivery.Owner.Text(flow.IDPrefix))
+		}
+		c.Log.Warn("a delivery was given up", owner, "kind", delivery.Channel, "to", tried.to, "attempts", delivery.Attempts, "cause", tried.failure)
 	}
 }

@@ -28,6 +28,7 @@ type leases struct {
 
 func lease(delivery *store.Delivery, now wait.Instant) {
 	delivery.Attempts++
+	delivery.Orphaned = delivery.Leased
 	delivery.Leased, delivery.DueAt, delivery.FirstAt = true, now.Add(leaseTime), min(delivery.FirstAt, now)
 }
 

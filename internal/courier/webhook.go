@@ -51,6 +51,11 @@ func (c *Courier) sendWebhook(ctx context.Context, delivery *store.Delivery, res
 	id, judge := delivery.ID.Text(messagePrefix), judgeNotify
 	tried = outcome{to: target.Origin(), retryFor: cmp.Or(target.RetryFor, noticeRetryFor)}
 	if delivery.Channel == wait.ByNotify {
+		tried.to = result.Spec.Notify.Origin
+		if target, err = c.fillNotify(target, &result.Summary, delivery.Message); err != nil {
+			tried.failure = err.Error() // another node may have the secret, or this one after a restart
+			return tried, nil
+		}
 		body = wait.Notice(&result.State, result.Spec, target, delivery.Message, c.Links)
 	} else {
 		// A redelivery keeps the id too, so a receiver that remembers ids acts once.
@@ -70,7 +75,7 @@ func (c *Courier) sendWebhook(ctx context.Context, delivery *store.Delivery, res
 	if delivery.Channel == wait.ByResume && strings.Contains(request.URL.Path, n8nPath) {
 		judge = judgeN8N
 	}
-	if answer, err := c.exchange(request, maxReplyBytes); answer == nil {
+	if answer, err := c.exchange(request); answer == nil {
 		tried.failure = describe(err)
 	} else {
 		tried.verdict = judge(answer, time.Now())
@@ -162,7 +167,7 @@ func (c *Courier) newRequest(ctx context.Context, method, rawURL string, headers
 }
 
 // exchange returns a reply as soon as there is a status, even if its body breaks off.
-func (c *Courier) exchange(request *http.Request, limit int64) (*reply, error) {
+func (c *Courier) exchange(request *http.Request) (*reply, error) {
 	response, err := c.transport.RoundTrip(request)
 	if err != nil {
 		return nil, err
@@ -170,7 +175,7 @@ func (c *Courier) exchange(request *http.Request, limit int64) (*reply, error) {
 	defer response.Body.Close()
 	answer := &reply{status: response.StatusCode, header: response.Header}
 	if response.ContentLength != 0 {
-		answer.body, err = io.ReadAll(io.LimitReader(response.Body, limit))
+		answer.body, err = io.ReadAll(io.LimitReader(response.Body, maxReplyBytes))
 	}
 	return answer, err
 }

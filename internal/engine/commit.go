@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/tarry/tarry"
+	"github.com/tarry/tarry/internal/flow"
 	"github.com/tarry/tarry/internal/ids"
 	"github.com/tarry/tarry/internal/store"
 	"github.com/tarry/tarry/internal/wait"
@@ -46,6 +47,7 @@ func (e *Engine) DoAll(ctx context.Context, commands []*Command) []error {
 type Tx struct {
 	*store.Tx
 	ended    []ending
+	woken    []ids.ID     // runs
 	earliest wait.Instant // of the timers that were set
 }
 
@@ -82,7 +84,9 @@ func (tx *Tx) save(step *wait.Step) {
 		if step.ParkedAt < step.DueAt && step.DueAt <= step.Now && step.Record == nil {
 			end.late = step.Now.Sub(step.DueAt)
 		}
-		tx.ended = append(tx.ended, end)
+		if tx.ended = append(tx.ended, end); step.Run != 0 {
+			tx.Wake(step.Run, &flow.Wake{Path: step.RunPath, ID: step.ID, Status: step.Status})
+		}
 	}
 }
 
@@ -119,6 +123,9 @@ func (e *Engine) commit(batch []*Command) (err error) {
 // announce only speeds up what polling the store would find anyway.
 func (e *Engine) announce(tx *Tx) {
 	e.timerAlarm.Lower(tx.earliest)
+	if tx.woken != nil {
+		e.runner.Woken(tx.woken)
+	}
 	debugging := e.log.Enabled(context.Background(), slog.LevelDebug)
 	for _, end := range tx.ended {
 		e.watchers.wake(end.id)

@@ -30,9 +30,11 @@ type Engine struct {
 	log       *slog.Logger
 	retention time.Duration
 	outbox    Outbox
+	runner    Runner
 
 	commands *batcher[*Command]
 	reads    *batcher[*read]
+	runReads *batcher[*runRead]
 	specs    *specCache
 	payloads *semaphore.Weighted
 	watchers watchers
@@ -52,14 +54,14 @@ func New(db *store.Store, retention time.Duration, measures *metrics.Set, log *s
 		watchers:   watchers{byID: map[ids.ID]*watch{}, draining: make(chan struct{})},
 		timerAlarm: alarm.New(db.Now), purgeAlarm: alarm.New(db.Now),
 	}
-	e.commands, e.reads = newBatcher(e.commit), newBatcher(e.readRows)
+	e.commands, e.reads, e.runReads = newBatcher(e.commit), newBatcher(e.readRows), newBatcher(e.readRuns)
 	return e
 }
 
 // Start runs the background work until Stop.
-func (e *Engine) Start(outbox Outbox) {
+func (e *Engine) Start(outbox Outbox, runner Runner) {
 	ctx, stop := context.WithCancel(context.Background())
-	e.outbox, e.stopLoops = outbox, stop
+	e.outbox, e.runner, e.stopLoops = outbox, runner, stop
 	e.loops.Go(func() { e.runTimers(ctx) })
 	e.loops.Go(func() { e.runRetention(ctx) })
 	if e.store.Shared() {
@@ -73,6 +75,7 @@ func (e *Engine) Stop() {
 	e.loops.Wait()
 	e.commands.stop()
 	e.reads.stop()
+	e.runReads.stop()
 }
 
 // Wake makes the background work look at the clock again.
@@ -91,6 +94,10 @@ func (e *Engine) Explain(err error) *tarry.Problem {
 	}
 	if damage, ok := errors.AsType[*store.DamagedError](err); ok {
 		e.metrics.Damaged.Inc()
+		if damage.IsRun {
+			e.log.Error("a stored run is damaged", "run", damage.ID.Text(wait.RunPrefix), "cause", damage.Cause.Error())
+			return problem.New(http.StatusInternalServerError, "The stored record of this run is damaged: %v. Restore it from a backup.", damage.Cause)
+		}
 		e.log.Error("a stored wait is damaged", "wait", damage.ID.Text(wait.IDPrefix), "cause", damage.Cause.Error())
 		return problem.New(http.StatusInternalServerError, "The stored record of this wait is damaged: %v. Restore it from a backup, or clear it with force=true.", damage.Cause)
 	}

@@ -12,15 +12,21 @@ import (
 
 const purgeEvery = time.Second
 
-// runRetention erases ended waits in batches that take turns with other work.
+// runRetention erases ended waits and runs in batches that take turns with other work.
 func (e *Engine) runRetention(ctx context.Context) {
-	aside := setAside{}
+	aside, pruneAt := setAside{}, e.Now().Add(time.Minute)
 	for e.purgeAlarm.Sleep(ctx, wait.Never) {
 		now := e.Now()
 		e.purgeAlarm.Reset(now.Add(purgeEvery))
 		aside.forgetOld(now)
-		if e.purge(ctx, now.Add(-e.retention), aside) > maxBatchJobs/2 {
+		idleSince := now.Add(-e.retention)
+		runs, err := e.purgeRuns(ctx, idleSince)
+		if e.Report(ctx, err); e.purge(ctx, idleSince, aside)+runs > maxBatchJobs/2 {
 			e.purgeAlarm.Lower(now)
+		}
+		if now >= pruneAt {
+			pruneAt = now.Add(time.Hour)
+			e.Report(ctx, e.store.PruneEndings(ctx))
 		}
 	}
 }

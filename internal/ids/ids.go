@@ -28,6 +28,9 @@ func (id ID) Text(prefix string) string {
 	return string(Encoding.AppendEncode(append(make([]byte, 0, 32), prefix...), raw[:]))
 }
 
+// Time is when the id was made.
+func (id ID) Time() time.Time { return time.UnixMilli(int64(id)>>(nodeBits+sequenceBits) + epochMs) }
+
 // Parse is the inverse of Text.
 func Parse(prefix, text string) (ID, bool) {
 	raw, err := Encoding.DecodeString(strings.TrimPrefix(text, prefix))

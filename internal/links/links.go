@@ -17,6 +17,9 @@ import (
 // Shared is the place in the token of a wait's shared URL.
 const Shared = 0xFFFF
 
+// Trigger is the place in the token of a flow's trigger URL, whose id is no wait's.
+const Trigger = 0xFFFE
+
 // SharedQuery ends a shared URL, so that a sender can append "&name=value".
 const SharedQuery = "shared=1"
 
@@ -45,6 +48,9 @@ func (m *Minter) Callback(id ids.ID, place int) string {
 func (m *Minter) SharedCallback(id ids.ID) string {
 	return m.Callback(id, Shared) + "?" + SharedQuery
 }
+
+// TriggerURL returns the URL that starts a flow's runs.
+func (m *Minter) TriggerURL(id ids.ID) string { return m.base + "/t/" + m.Token(id, Trigger) }
 
 // Token returns the secret part of a callback URL.
 func (m *Minter) Token(id ids.ID, place int) string {

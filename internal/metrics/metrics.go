@@ -22,6 +22,7 @@ const MaxSkew = 2 * time.Second
 // read from the store, and describe all of it.
 type Set struct {
 	WaitsEnded    *prometheus.CounterVec
+	RunsEnded     *prometheus.CounterVec
 	Callbacks     *prometheus.CounterVec
 	Deliveries    *prometheus.CounterVec
 	Damaged       prometheus.Counter
@@ -51,6 +52,7 @@ func New(db *store.Store, log *slog.Logger) *Set {
 		return factory.NewHistogram(prometheus.HistogramOpts{Name: name, Help: help, Buckets: buckets})
 	}
 	s.WaitsEnded = counters("tarry_waits_ended_total", "Waits that ended.", "status", "complete", "timeout", "rejected", "cancelled", "failed")
+	s.RunsEnded = counters("tarry_runs_ended_total", "Runs that ended.", "status", "complete", "stopped", "failed", "cancelled")
 	s.Callbacks = counters("tarry_callbacks_total", "POSTs to callback URLs.", "result",
 		"accepted", "complete", "rejected", "ignored", "duplicate", "conflict", "late", "unknown", "invalid", "error")
 	s.Deliveries = counters("tarry_deliveries_total", "Delivery attempts; failed means given up.", "result", "delivered", "retry", "failed")
@@ -81,6 +83,7 @@ var (
 	tallyGauges = map[string]*prometheus.Desc{
 		store.WaitsWaiting:      prometheus.NewDesc("tarry_waits_waiting", "Waits that have not ended.", nil, nil),
 		store.DeliveriesPending: prometheus.NewDesc("tarry_deliveries_pending", "Deliveries that are queued or being tried.", nil, nil),
+		store.RunsLive:          prometheus.NewDesc("tarry_runs_live", "Runs that are running or waiting.", nil, nil),
 		store.ResultsGivenUp:    prometheus.NewDesc("tarry_results_given_up", "Stored waits whose resume delivery was given up.", nil, nil),
 	}
 )

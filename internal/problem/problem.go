@@ -33,6 +33,11 @@ func InvalidFields(faults ...tarry.FieldError) *tarry.Problem {
 	return p
 }
 
+// BadCursor makes the 422 for a cursor that no page gave.
+func BadCursor(cursor string) *tarry.Problem {
+	return Invalid("cursor", `is %s; it must be the "next" of an earlier page`, Quote(cursor))
+}
+
 // Ended makes the refusal of something that came after a wait's end.
 func Ended(httpStatus int, waitStatus tarry.Status, format string, args ...any) *tarry.Problem {
 	p := New(httpStatus, format, args...)

@@ -42,6 +42,9 @@ type Config struct {
 	AllowHosts []string
 	APIKeys    []string // when empty, one is made and kept in DataDir
 
+	// Secret looks up a flow's secret. Default: the variable TARRY_SECRET_NAME.
+	Secret func(name string) (value string, ok bool)
+
 	Version string
 	Log     *slog.Logger
 	Clock   func() time.Time // replaces the database's clock, in tests
@@ -51,6 +54,12 @@ type Config struct {
 func DefaultDataDir() string { return filepath.Join(xdg.DataHome, "tarry") }
 
 func (c *Config) fillDefaults() {
+	if c.Secret == nil {
+		c.Secret = func(name string) (string, bool) {
+			value := os.Getenv("TARRY_SECRET_" + name)
+			return value, value != ""
+		}
+	}
 	c.Listen, c.Retention = cmp.Or(c.Listen, DefaultListen), cmp.Or(c.Retention, DefaultRetention)
 	c.DataDir, c.Version, c.Log = cmp.Or(c.DataDir, DefaultDataDir()), cmp.Or(c.Version, "dev"), cmp.Or(c.Log, slog.Default())
 }

@@ -23,6 +23,7 @@ import (
 	"github.com/tarry/tarry/internal/mailer"
 	"github.com/tarry/tarry/internal/metrics"
 	"github.com/tarry/tarry/internal/n8n"
+	"github.com/tarry/tarry/internal/runner"
 	"github.com/tarry/tarry/internal/store"
 	"github.com/tarry/tarry/internal/when"
 )
@@ -37,6 +38,7 @@ type Server struct {
 	store          *store.Store
 	engine         *engine.Engine
 	courier        *courier.Courier
+	runner         *runner.Runner
 	http           *http.Server
 	idle           freshConnections
 
@@ -86,17 +88,21 @@ func Start(ctx context.Context, cfg Config) (_ *Server, err error) {
 
 	measures, minter, bodies := metrics.New(s.store, cfg.Log), links.NewMinter(s.publicURL, s.store.LinkKey), body.NewBudget()
 	s.engine = engine.New(s.store, retention, measures, cfg.Log)
-	s.courier = courier.New(courier.Parts{Store: s.store, Engine: s.engine, Links: minter, Guard: outbound, Mailer: mail, Metrics: measures, Log: cfg.Log, Version: cfg.Version})
+	s.courier = courier.New(courier.Parts{Store: s.store, Engine: s.engine, Links: minter, Guard: outbound, Mailer: mail, Metrics: measures, Log: cfg.Log, Version: cfg.Version, Secret: cfg.Secret})
+	s.runner = runner.New(runner.Parts{Store: s.store, Engine: s.engine, Courier: s.courier, Links: minter, Metrics: measures, Log: cfg.Log})
 	if err := s.courier.Recover(ctx); err != nil {
 		return nil, errors.Join(err, listener.Close())
 	}
-	s.engine.Start(s.courier)
+	s.engine.Start(s.courier, s.runner)
 	s.courier.Start()
+	s.runner.Run()
 	_, _ = measures.CheckSkew(ctx)
 
 	mux := http.NewServeMux()
-	mux.Handle("/c/", &callback.Handler{Engine: s.engine, Links: minter, Bodies: bodies, Metrics: measures})
-	management := &api.API{Engine: s.engine, Store: s.store, Courier: s.courier, Links: minter, Bodies: bodies, Metrics: measures, Keys: keys, PublicURL: s.publicURL, Version: cfg.Version}
+	public := &callback.Handler{Engine: s.engine, Runner: s.runner, Links: minter, Bodies: bodies, Metrics: measures}
+	mux.HandleFunc("/c/", public.ServeCallback)
+	mux.HandleFunc("/t/", public.ServeTrigger)
+	management := &api.API{Engine: s.engine, Runner: s.runner, Store: s.store, Courier: s.courier, Links: minter, Bodies: bodies, Metrics: measures, Keys: keys, PublicURL: s.publicURL, Version: cfg.Version}
 	management.Mount(mux)
 	(&n8n.Protocol{Engine: s.engine, Store: s.store, Bodies: bodies, Authorize: management.Authorize}).Mount(mux)
 	s.serve(listener, withOptionalPrefix(base.Path, mux))
@@ -169,6 +175,7 @@ func (s *Server) PublicURL() string { return s.publicURL }
 func (s *Server) Wake() {
 	s.engine.Wake()
 	s.courier.Wake()
+	s.runner.Wake()
 }
 
 // Stop takes no new requests, answers those in flight, and closes the store.
@@ -179,6 +186,7 @@ func (s *Server) Stop() error {
 		if s.http.Shutdown(ctx) != nil {
 			_ = s.http.Close()
 		}
+		s.runner.Stop()
 		s.courier.Stop()
 		s.engine.Stop()
 		s.stopErr = s.store.Close()

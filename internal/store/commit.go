@@ -10,8 +10,11 @@ import (
 )
 
 // Locks name what a transaction will decide on. They are taken in one order on
-// every node, waits by id and then deliveries, so that two cannot deadlock.
+// every node, runs, waits and then deliveries, so that two cannot deadlock.
 type Locks struct {
+	Runs       []ids.ID
+	RunKeys    []string // idempotency keys to look up
+	Flows      []string // whose newest version to look up
 	Waits      []ids.ID
 	FreeWaits  []ids.ID // passed over if another node holds them
 	Keys       []string // idempotency keys to look up
@@ -25,6 +28,7 @@ type Tx struct {
 	Now wait.Instant // the database's clock, read once all locks were held
 
 	store   *Store
+	runs    txRuns
 	waits   txWaits
 	outbox  txOutbox
 	tallies map[string]int64
@@ -33,7 +37,7 @@ type Tx struct {
 // Commit locks and loads, calls decide, and makes its changes durable.
 func (s *Store) Commit(ctx context.Context, locks *Locks, decide func(*Tx) error) error {
 	tx := &Tx{store: s, tallies: map[string]int64{}}
-	open, now, err := s.db.begin(ctx, append(tx.waits.load(locks), tx.outbox.load(locks)...))
+	open, now, err := s.db.begin(ctx, slices.Concat(tx.runs.load(locks), tx.waits.load(locks), tx.outbox.load(locks)))
 	if err != nil {
 		return err
 	}
@@ -47,7 +51,7 @@ func (s *Store) Commit(ctx context.Context, locks *Locks, decide func(*Tx) error
 			return err
 		}
 	}
-	var changes writes
+	changes := tx.runs.finish()
 	tx.saveWaits(&changes)
 	tx.saveOutbox(&changes)
 	for _, name := range slices.Sorted(maps.Keys(tx.tallies)) {
@@ -81,4 +85,14 @@ func (ws *writes) forIDs(list []ids.ID, sqls ...string) {
 			*ws = append(*ws, statement{sql: sql, args: []any{list}})
 		}
 	}
+}
+
+// change commits statements that need no decision, in a transaction of their own.
+func (s *Store) change(ctx context.Context, statements ...statement) error {
+	tx, _, err := s.db.begin(ctx, nil)
+	if err != nil {
+		return err
+	}
+	defer tx.release()
+	return tx.commit(ctx, statements)
 }

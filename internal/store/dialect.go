@@ -135,6 +135,20 @@ func orNever(at sql.NullInt64) wait.Instant {
 	return wait.Instant(at.Int64)
 }
 
+func idOrNull(id ids.ID) any {
+	if id == 0 {
+		return nil
+	}
+	return int64(id)
+}
+
+func flag(set bool) int64 {
+	if set {
+		return 1
+	}
+	return 0
+}
+
 func textOrNull(text string) any {
 	if text == "" {
 		return nil

@@ -32,7 +32,7 @@ type index struct {
 func (s *Store) FindWaits(ctx context.Context, filter Filter, before ids.ID, limit int) ([]ids.ID, error) {
 	var indexes []index
 	if filter.Key != "" {
-		indexes = append(indexes, index{`wait_details WHERE idempotency_key = $1`, []any{filter.Key}})
+		indexes = append(indexes, index{keyed("wait_details"), []any{filter.Key}})
 	}
 	if filter.Status != "" {
 		indexes = append(indexes, index{`waits WHERE status = $1`, []any{codeOf(statuses, filter.Status)}})
@@ -47,6 +47,11 @@ func (s *Store) FindWaits(ctx context.Context, filter Filter, before ids.ID, lim
 		indexes = []index{{from: `waits WHERE true`}}
 	}
 	return s.intersect(ctx, indexes, before, limit)
+}
+
+// keyed hides the id from the planner, which would scan by id to spare a sort.
+func keyed(table string) string {
+	return `(SELECT id + 0 AS id FROM ` + table + ` WHERE idempotency_key = $1) keyed WHERE true`
 }
 
 func (i index) statement(condition string, into *[]ids.ID, args ...any) statement {

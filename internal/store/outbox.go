@@ -3,6 +3,7 @@ package store
 import (
 	"context"
 	"database/sql"
+	"fmt"
 	"slices"
 
 	"github.com/tarry/tarry/internal/ids"
@@ -19,6 +20,9 @@ type Delivery struct {
 	Leased   bool
 	Attempts int          // grows with each lease, so a stale holder is recognised
 	FirstAt  wait.Instant // of the first attempt
+
+	Withdrawn bool // its run no longer wants it, but an attempt was under way
+	Orphaned  bool // not stored: the holder of the lease before this one never reported back
 }
 
 // LaneLock asks for the earliest deliveries of one lane that no other node holds.
@@ -28,8 +32,8 @@ type LaneLock struct {
 }
 
 const (
-	leaseColumns   = "id due_at leased attempts first_at"
-	selectDelivery = `SELECT id, due_at, leased, attempts, first_at, owner_id, channel, lane, place, round FROM deliveries`
+	leaseColumns   = "id due_at leased attempts first_at withdrawn"
+	selectDelivery = `SELECT id, due_at, leased, attempts, first_at, withdrawn, owner_id, channel, lane, place, round FROM deliveries`
 )
 
 var (
@@ -38,11 +42,10 @@ var (
 )
 
 func (d *Delivery) row() []any {
-	var leased int64
-	if d.Leased {
-		leased = 1
+	return []any{
+		int64(d.ID), int64(d.DueAt), flag(d.Leased), int64(d.Attempts), orNull(d.FirstAt), flag(d.Withdrawn),
+		int64(d.Owner), string(d.Channel), int64(d.Lane), int64(d.Place), int64(d.Round),
 	}
-	return []any{int64(d.ID), int64(d.DueAt), leased, int64(d.Attempts), orNull(d.FirstAt), int64(d.Owner), string(d.Channel), int64(d.Lane), int64(d.Place), int64(d.Round)}
 }
 
 // txOutbox is the deliveries that a transaction holds or adds.
@@ -82,10 +85,10 @@ func (t *txOutbox) load(locks *Locks) (statements []statement) {
 
 func (t *txOutbox) hold(row scanner) (*heldDelivery, error) {
 	var d Delivery
-	var leased, attempts, place, round int64
+	var leased, withdrawn, attempts, place, round int64
 	var firstAt sql.NullInt64
-	err := row.Scan((*int64)(&d.ID), (*int64)(&d.DueAt), &leased, &attempts, &firstAt, (*int64)(&d.Owner), (*string)(&d.Channel), (*int64)(&d.Lane), &place, &round)
-	d.Leased, d.Attempts, d.FirstAt, d.Place, d.Round = leased != 0, int(attempts), orNever(firstAt), int(place), int(round)
+	err := row.Scan((*int64)(&d.ID), (*int64)(&d.DueAt), &leased, &attempts, &firstAt, &withdrawn, (*int64)(&d.Owner), (*string)(&d.Channel), (*int64)(&d.Lane), &place, &round)
+	d.Leased, d.Withdrawn, d.Attempts, d.FirstAt, d.Place, d.Round = leased != 0, withdrawn != 0, int(attempts), orNever(firstAt), int(place), int(round)
 	if t.byID[d.ID] == nil {
 		t.byID[d.ID] = &heldDelivery{Delivery: d, before: d}
 	}
@@ -117,8 +120,8 @@ func (tx *Tx) Lane(lock LaneLock) (deliveries []*Delivery, more bool) {
 }
 
 // Queue adds a delivery that is due at once.
-func (tx *Tx) Queue(owner ids.ID, message wait.Message) {
-	tx.outbox.queued = append(tx.outbox.queued, &Delivery{ID: tx.NewID(), Owner: owner, Message: message, DueAt: tx.Now, FirstAt: wait.Never})
+func (tx *Tx) Queue(id, owner ids.ID, message wait.Message) {
+	tx.outbox.queued = append(tx.outbox.queued, &Delivery{ID: id, Owner: owner, Message: message, DueAt: tx.Now, FirstAt: wait.Never})
 }
 
 // Queued returns the deliveries that the transaction adds. Changes to them are saved.
@@ -154,18 +157,21 @@ func (tx *Tx) withdrawals() []statement {
 }
 
 func (tx *Tx) saveOutbox(changes *writes) {
-	var removed []ids.ID
+	var removed, requests []ids.ID
 	for id, held := range tx.outbox.byID {
 		switch _, withdrawn := tx.outbox.withdrawn[held.Owner]; {
 		case withdrawn:
 		case held.removed:
-			removed = append(removed, id)
+			if removed = append(removed, id); held.Channel == wait.ByRequest {
+				requests = append(requests, id)
+			}
 		case held.Delivery != held.before:
 			changes.add(updateDelivery, held.row()...)
 		}
 	}
 	slices.Sort(removed)
 	changes.forIDs(removed, `DELETE FROM deliveries WHERE id IN($1)`)
+	changes.forIDs(requests, `DELETE FROM requests WHERE id IN($1)`)
 	queued := tx.Queued()
 	for _, delivery := range queued {
 		changes.add(insertDelivery, delivery.row()...)
@@ -173,12 +179,14 @@ func (tx *Tx) saveOutbox(changes *writes) {
 	tx.tallies[DeliveriesPending] += int64(len(queued) - len(removed))
 }
 
-// laneWalk hops from lane to lane in the index, however long each queue is. It
-// starts after lane $1 and yields at most $2 lanes, and then a NULL.
-const laneWalk = `WITH RECURSIVE lanes(lane, hops) AS (
-		SELECT (SELECT min(lane) FROM deliveries WHERE lane > $1), 1
+// walk hops from one value of an index's first column to the next, however many
+// rows each has. It starts after $1 and yields at most $2 values, and then a NULL.
+func walk(table, column string) string {
+	return fmt.Sprintf(`WITH RECURSIVE walk(stop, hops) AS (
+		SELECT (SELECT min(%[2]s) FROM %[1]s WHERE %[2]s > $1), 1
 		UNION ALL
-		SELECT (SELECT min(lane) FROM deliveries WHERE lane > lanes.lane), hops + 1 FROM lanes WHERE lane IS NOT NULL AND hops < $2)`
+		SELECT (SELECT min(%[2]s) FROM %[1]s WHERE %[2]s > walk.stop), hops + 1 FROM walk WHERE stop IS NOT NULL AND hops < $2)`, table, column)
+}
 
 // LaneHead is when a lane's earliest delivery is due.
 type LaneHead struct {
@@ -189,7 +197,7 @@ type LaneHead struct {
 // Lanes returns, in order, the next lanes that have deliveries.
 func (s *Store) Lanes(ctx context.Context, after wait.Lane, limit int) (heads []LaneHead, err error) {
 	err = s.db.read(ctx, statement{
-		sql:  laneWalk + ` SELECT lane, (SELECT min(due_at) FROM deliveries WHERE lane = lanes.lane) FROM lanes WHERE lane IS NOT NULL`,
+		sql:  walk("deliveries", "lane") + ` SELECT stop, (SELECT min(due_at) FROM deliveries WHERE lane = stop) FROM walk WHERE stop IS NOT NULL`,
 		args: []any{int64(after), int64(limit)},
 		scan: func(row scanner) error {
 			var head LaneHead
@@ -204,12 +212,5 @@ func (s *Store) Lanes(ctx context.Context, after wait.Lane, limit int) (heads []
 // ExpireLeases ends every lease. It is for the only server of a store, which
 // knows at its start that their holder is dead.
 func (s *Store) ExpireLeases(ctx context.Context) error {
-	tx, _, err := s.db.begin(ctx, nil)
-	if err != nil {
-		return err
-	}
-	defer tx.release()
-	return tx.commit(ctx, []statement{{
-		sql: `UPDATE deliveries SET due_at = $1 WHERE leased = 1`, args: []any{int64(s.Now())},
-	}})
+	return s.change(ctx, statement{sql: `UPDATE deliveries SET due_at = $1 WHERE leased = 1`, args: []any{int64(s.Now())}})
 }

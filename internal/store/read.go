@@ -118,7 +118,7 @@ func (s *Store) explainMissingCalls(ctx context.Context, id ids.ID) error {
 	if _, err := s.Part(ctx, id, SpecPart); err != nil {
 		return err // it was erased meanwhile
 	}
-	return &DamagedError{id, errors.New("some of its calls are missing")}
+	return &DamagedError{ID: id, Cause: errors.New("some of its calls are missing")}
 }
 
 // Calls returns the calls that a state knows of, from one place to another.
@@ -181,22 +181,28 @@ type Sized struct {
 	Bytes int
 }
 
+func scanSized(into *[]Sized) func(scanner) error {
+	return func(row scanner) error {
+		var id, bytes int64
+		err := row.Scan(&id, &bytes)
+		*into = append(*into, Sized{ids.ID(id), int(bytes)})
+		return err
+	}
+}
+
 // Idle returns the waits that have been idle the longest, since a time or before.
 func (s *Store) Idle(ctx context.Context, since wait.Instant, limit int) (idle []Sized, err error) {
 	err = s.db.read(ctx, statement{
 		sql: `SELECT id, bytes FROM waits WHERE idle_since <= $1 ORDER BY idle_since LIMIT $2`, args: []any{int64(since), int64(limit)},
-		scan: func(row scanner) error {
-			var id, bytes int64
-			err := row.Scan(&id, &bytes)
-			idle = append(idle, Sized{ids.ID(id), int(bytes)})
-			return err
-		},
+		scan: scanSized(&idle),
 	})
 	return idle, err
 }
 
-// StillWaiting returns those of the waits that exist and have not ended.
+// StillWaiting returns those of the waits and runs that exist and have not ended.
 func (s *Store) StillWaiting(ctx context.Context, list []ids.ID) (waiting []ids.ID, err error) {
-	err = s.db.read(ctx, statement{sql: `SELECT id FROM waits WHERE id IN($1) AND ended_at IS NULL`, args: []any{list}, scan: scanIDs(&waiting)})
+	err = s.db.read(ctx,
+		statement{sql: `SELECT id FROM waits WHERE id IN($1) AND ended_at IS NULL`, args: []any{list}, scan: scanIDs(&waiting)},
+		statement{sql: `SELECT id FROM runs WHERE id IN($1) AND ` + runIsLive, args: []any{list}, scan: scanIDs(&waiting)})
 	return waiting, err
 }

@@ -35,7 +35,7 @@ const (
 	progressColumns = " version bytes said_yes:bytea said_no:bytea extra:bytea"
 	resumeColumns   = " resume idle_since"
 	timerColumns    = " status due_at ended_at wake_at"
-	fixedColumns    = " mode expected quorum parked_at"
+	fixedColumns    = " mode expected quorum parked_at run_id"
 
 	selectState = `SELECT w.id, w.mode, w.expected, w.quorum, w.parked_at, w.version, w.bytes,
 		w.said_yes, w.said_no, w.extra, w.status, w.resume, w.due_at, w.ended_at`
@@ -58,7 +58,7 @@ func stateRow(s *wait.State) []any {
 		int64(s.ID), int64(s.Version), int64(s.Bytes), []byte(s.Yes), []byte(s.No), extra,
 		codeOf(resumeStatuses, s.Resume), orNull(s.IdleSince()),
 		codeOf(statuses, s.Status), orNull(s.DueAt), orNull(s.EndedAt), orNull(s.WakeAt()),
-		codeOf(modes, s.Mode), int64(s.Expected), int64(s.Quorum), int64(s.ParkedAt),
+		codeOf(modes, s.Mode), int64(s.Expected), int64(s.Quorum), int64(s.ParkedAt), idOrNull(s.Run),
 	}
 }
 
@@ -107,7 +107,7 @@ func (c *stateScanner) state() (wait.State, error) {
 		s.Extra = *extra
 	}
 	if err != nil {
-		return s, &DamagedError{s.ID, err}
+		return s, &DamagedError{ID: s.ID, Cause: err}
 	}
 	return s, nil
 }

@@ -1,4 +1,4 @@
-// Package store loads and saves waits and deliveries. It holds no rules. Its SQL
+// Package store loads and saves waits, deliveries and runs. It holds no rules. Its SQL
 // is written once; SQLite and PostgreSQL differ only in a thin dialect.
 package store
 
@@ -6,7 +6,6 @@ import (
 	"context"
 	"crypto/rand"
 	"errors"
-	"fmt"
 	"time"
 
 	"github.com/tarry/tarry/internal/ids"
@@ -27,10 +26,11 @@ var (
 type DamagedError struct {
 	ID    ids.ID
 	Cause error
+	IsRun bool
 }
 
 func (e *DamagedError) Error() string {
-	return fmt.Sprintf("the stored record of %s is damaged: %v", e.ID.Text(wait.IDPrefix), e.Cause)
+	return "a stored record is damaged: " + e.Cause.Error()
 }
 
 // Options choose the database.
@@ -128,12 +128,13 @@ const (
 	WaitsWaiting      = "waits waiting"
 	DeliveriesPending = "deliveries pending"
 	ResultsGivenUp    = "results given up"
+	RunsLive          = "runs live"
 )
 
 // Tallies returns the running totals by name.
 func (s *Store) Tallies(ctx context.Context) (map[string]int64, error) {
 	totals := map[string]int64{}
-	return totals, s.db.read(ctx, statement{sql: `SELECT name, total FROM tallies`, scan: func(row scanner) error {
+	return totals, s.db.read(ctx, statement{sql: `SELECT name, total FROM tallies WHERE name > $1`, args: []any{endingsTally(endOfHours, "")}, scan: func(row scanner) error {
 		var name string
 		var total int64
 		err := row.Scan(&name, &total)

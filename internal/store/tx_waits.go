@@ -107,7 +107,9 @@ func (tx *Tx) Park(step *wait.Step, plan *wait.Plan) {
 // Save keeps a step's state, and all that must be written with it.
 func (tx *Tx) Save(step *wait.Step) {
 	held := tx.waits.byID[step.ID]
-	held.after = step.State
+	if held.after = step.State; step.Ended {
+		tx.tallies[endingsTally(hourOf(tx.Now), step.Status)]++
+	}
 	if step.Call != nil {
 		held.calls = append(held.calls, *step.Call)
 	}
@@ -121,7 +123,7 @@ func (tx *Tx) Save(step *wait.Step) {
 		tx.Withdraw(step.ID)
 	}
 	for _, message := range step.Messages {
-		tx.Queue(step.ID, message)
+		tx.Queue(tx.NewID(), step.ID, message)
 	}
 }
 

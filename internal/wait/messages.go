@@ -20,6 +20,8 @@ const (
 	ByResume Channel = "resume"
 	ByNotify Channel = "notify"
 	ByMail   Channel = "mail"
+	// ByRequest is the request of a run's http step, which no wait owes.
+	ByRequest Channel = "request"
 )
 
 // Everyone is the place of a Message that is not for one party.

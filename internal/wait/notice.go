@@ -43,6 +43,9 @@ func Notice(state *State, spec *Spec, target *Target, message Message, minter *l
 			places = slices.Collect((&State{Expected: state.Expected}).pending())
 		}
 	}
+	if target.Body != nil && state.Run != 0 {
+		return target.Body // a run fills its own, and its data may look like a template
+	}
 	if target.Body != nil {
 		values := templateValues(state)
 		if len(places) == 1 {

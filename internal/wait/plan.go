@@ -28,6 +28,7 @@ type Plan struct {
 	Notify   *Target
 	Resume   *Target
 	Run      ids.ID
+	RunPath  string
 	Details
 }
 
@@ -82,13 +83,19 @@ func decode(raw []byte, into any) (given, error) {
 			return nil, problem.Invalid(name, "is given twice")
 		case choosesMode && string(value) == "null":
 			return nil, problem.Invalid(name, "is null; give it a value, or leave the field out")
-		case name != "data" && name != "reason" && string(value) == `""`:
+		case name != "data" && name != "input" && name != "reason" && string(value) == `""`:
 			return nil, problem.Invalid(name, "is empty; give it a value, or leave the field out")
 		}
 		fields[name] = value
 	}
 	fields[""] = object
 	return fields, nil
+}
+
+// DecodeRequest reads any other request as strictly as one for a wait.
+func DecodeRequest(raw []byte, into any) error {
+	_, err := decode(raw, into)
+	return err
 }
 
 // Parse checks the JSON of a tarry.WaitRequest. It may reuse raw's memory.

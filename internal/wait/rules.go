@@ -42,7 +42,7 @@ func Park(id ids.ID, plan *Plan, now Instant) Step {
 		ID: id, Mode: plan.Mode, Status: tarry.StatusWaiting, Version: 1, Bytes: plan.Bytes(),
 		Expected: len(plan.Spec.Parties), Quorum: plan.Quorum,
 		ParkedAt: now, DueAt: dueAt(plan.Deadline, now), EndedAt: Never,
-		Extra: Extra{Veto: plan.Spec.Approval != nil && plan.Spec.Approval.Veto, Run: plan.Run},
+		Extra: Extra{Veto: plan.Spec.Approval != nil && plan.Spec.Approval.Veto, Run: plan.Run, RunPath: plan.RunPath},
 	}}
 	if plan.Resume != nil {
 		step.Resume, step.ResumeOrigin, step.ResumeDigest = tarry.ResumeWaiting, plan.Resume.Origin(), plan.Resume.Digest()

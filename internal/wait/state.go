@@ -94,7 +94,8 @@ type Extra struct {
 	HalfLost  Places `json:"halfLost,omitzero"` // one of a party's two channels gave up
 	Unreached Places `json:"unreached,omitzero"`
 
-	Run ids.ID `json:"run,omitzero"` // the run that owns the wait
+	Run     ids.ID `json:"run,omitzero"`  // the run that owns the wait
+	RunPath string `json:"path,omitzero"` // of its step there
 }
 
 // Received counts the answers, yes or no.

@@ -39,6 +39,8 @@ type Target struct {
 	Payload  json.RawMessage   `json:"payload,omitzero"`
 	Secret   string            `json:"secret,omitzero"`
 	RetryFor time.Duration     `json:"retryFor,omitzero"` // the channel's default when zero
+	// Slots say what the placeholders in a run's target stand for.
+	Slots json.RawMessage `json:"slots,omitzero"`
 }
 
 // Encode writes the target as it is stored, and nil for no target.

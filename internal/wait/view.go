@@ -5,6 +5,7 @@ import (
 	"iter"
 
 	"github.com/tarry/tarry"
+	"github.com/tarry/tarry/internal/ids"
 	"github.com/tarry/tarry/internal/links"
 )
 
@@ -47,6 +48,9 @@ func (s *Summary) Wire(pendingLimit int) tarry.Wait {
 		Expected: s.Expected, Quorum: s.Quorum, Received: s.Received(), Pending: s.PendingNames(s.Spec, pendingLimit),
 		Labels: s.Spec.Labels, IdempotencyKey: s.Key,
 		ParkedAt: *s.ParkedAt.Wire(), DueAt: s.DueAt.Wire(), ResumedAt: s.EndedAt.Wire(), ResumedBy: s.resumedBy(),
+	}
+	if s.Run != 0 {
+		w.RunID = s.Run.Text(RunPrefix)
 	}
 	if s.Spec.Approval != nil {
 		w.Title = s.Spec.Approval.Title
@@ -117,16 +121,19 @@ func (s *State) Message() string {
 }
 
 // URLs mints the wait's callback URLs.
-func (s *Summary) URLs(minter *links.Minter) tarry.URLs {
-	urls := tarry.URLs{CallbackURLs: make(map[string]string, s.Expected)}
-	for place, name := range s.Spec.Parties {
-		urls.CallbackURLs[name] = minter.Callback(s.ID, place)
+func (s *Summary) URLs(minter *links.Minter) tarry.URLs { return s.Spec.URLs(s.ID, minter) }
+
+// URLs mints the callback URLs of the wait that has this spec.
+func (s *Spec) URLs(id ids.ID, minter *links.Minter) tarry.URLs {
+	urls := tarry.URLs{CallbackURLs: make(map[string]string, len(s.Parties))}
+	for place, name := range s.Parties {
+		urls.CallbackURLs[name] = minter.Callback(id, place)
 	}
-	if s.Expected == 1 {
-		urls.CallbackURL = urls.CallbackURLs[s.Spec.Parties[0]]
+	if len(s.Parties) == 1 {
+		urls.CallbackURL = urls.CallbackURLs[s.Parties[0]]
 	}
-	if s.Spec.SharedURL {
-		urls.SharedURL = minter.SharedCallback(s.ID)
+	if s.SharedURL {
+		urls.SharedURL = minter.SharedCallback(id)
 	}
 	return urls
 }

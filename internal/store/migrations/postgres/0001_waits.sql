@@ -8,7 +8,7 @@ CREATE TABLE settings (
 
 -- Running totals, so that a scrape counts nothing.
 CREATE TABLE tallies (
-    name  TEXT NOT NULL,
+    name  TEXT COLLATE "C" NOT NULL,
     shard BIGINT NOT NULL,
     total BIGINT NOT NULL,
     PRIMARY KEY (name, shard)

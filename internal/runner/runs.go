@@ -1,0 +1,241 @@
+package runner
+
+import (
+	"context"
+	"errors"
+	"net/http"
+	"strconv"
+	"strings"
+	"sync/atomic"
+	"time"
+	"unicode"
+	"unicode/utf8"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/tarry/tarry"
+	"github.com/tarry/tarry/internal/engine"
+	"github.com/tarry/tarry/internal/flow"
+	"github.com/tarry/tarry/internal/ids"
+	"github.com/tarry/tarry/internal/problem"
+	"github.com/tarry/tarry/internal/store"
+)
+
+const (
+	// StepsShown is how many steps come with a run. Steps pages through the rest.
+	StepsShown = 1000
+
+	cancelsAtOnce = 64
+	cancelPage    = 500
+)
+
+// Read returns a run with its first steps, and their inputs and outputs if asked.
+func (r *Runner) Read(ctx context.Context, id ids.ID, withValues bool) (*tarry.Run, error) {
+	return r.Await(ctx, id, 0, withValues)
+}
+
+// Await is Read, once the run has ended or the time is up.
+func (r *Runner) Await(ctx context.Context, id ids.ID, longest time.Duration, withValues bool) (*tarry.Run, error) {
+	run, err := engine.Block(ctx, r.Engine, id, longest, func() (*loaded, bool, error) {
+		run, err := r.load(ctx, id, false)
+		return run, err == nil && run.header.Status.Ended(), err
+	})
+	if err != nil {
+		return nil, err
+	}
+	return run.view(ctx, withValues)
+}
+
+func (run *loaded) view(ctx context.Context, withValues bool) (*tarry.Run, error) {
+	s, rows, next := &source{Runner: run.Runner, ctx: ctx, run: run.run}, run.run.Rows, "" // others may share run
+	if !run.run.Whole {
+		var err error
+		if rows, next, err = s.stepRows(0, StepsShown); err != nil {
+			return nil, err
+		}
+	}
+	shown, err := flow.View(&run.header, rows, s, withValues)
+	shown.NextSteps = next
+	return &shown, err
+}
+
+func (s *source) stepRows(afterSeq, limit int) (rows []flow.Row, next string, err error) {
+	if rows, err = s.Store.StepRows(s.ctx, s.run.ID, afterSeq, limit+1); len(rows) > limit {
+		rows, next = rows[:limit], strconv.Itoa(rows[limit-1].Seq)
+	}
+	return rows, next, err
+}
+
+// Steps returns a page of a run's steps, in the order in which they began.
+func (r *Runner) Steps(ctx context.Context, id ids.ID, cursor string, limit int, withValues bool) (page tarry.StepPage, err error) {
+	after, err := numberCursor(cursor, 0)
+	if err != nil {
+		return page, err
+	}
+	run, err := r.load(ctx, id, false)
+	if err != nil {
+		return page, err
+	}
+	run.run = &store.Run{ID: id} // the rows that follow may be newer than those in memory
+	var rows []flow.Row
+	if rows, page.Next, err = run.stepRows(after, limit); err != nil {
+		return page, err
+	}
+	var outputs flow.OutputReader
+	if withValues {
+		outputs = run
+	}
+	page.Items, err = flow.ViewSteps(rows, outputs)
+	return page, err
+}
+
+// Step returns the instance at a path, and nil if the run has none there.
+func (r *Runner) Step(ctx context.Context, id ids.ID, path string, withValues bool) (*tarry.RunStep, error) {
+	if !utf8.ValidString(path) || strings.ContainsFunc(path, unicode.IsControl) {
+		return nil, nil
+	}
+	s := &source{Runner: r, ctx: ctx, run: &store.Run{ID: id}}
+	row, err := s.Instance(path)
+	if err != nil || row == nil || row.Seq == 0 {
+		return nil, err
+	}
+	var outputs flow.OutputReader
+	if withValues {
+		outputs = s
+	}
+	steps, err := flow.ViewSteps([]flow.Row{*row}, outputs)
+	if err != nil {
+		return nil, err
+	}
+	return &steps[0], nil
+}
+
+// LiveSteps returns the first steps of a run that are running or waiting, wherever they are in it.
+func (r *Runner) LiveSteps(ctx context.Context, id ids.ID, limit int) ([]tarry.RunStep, error) {
+	if _, err := r.load(ctx, id, false); err != nil {
+		return nil, err
+	}
+	rows, err := r.Store.LiveRows(ctx, id, "", "", limit)
+	if err != nil {
+		return nil, err
+	}
+	return flow.ViewSteps(rows, nil)
+}
+
+// List returns a page of runs without their outputs and steps, newest first.
+func (r *Runner) List(ctx context.Context, filter store.RunFilter, before ids.ID, limit int) (page tarry.RunPage, err error) {
+	if filter.Flow != "" {
+		if err := flow.CheckName("flow", filter.Flow); err != nil {
+			return page, err
+		}
+	}
+	found, err := r.Store.FindRuns(ctx, filter, before, limit+1)
+	if err != nil {
+		return page, err
+	}
+	if len(found) > limit {
+		found, page.Next = found[:limit], found[limit-1].Text(flow.IDPrefix)
+	}
+	runs, err := r.Store.Runs(ctx, found, nil, nil)
+	if err != nil {
+		return page, err
+	}
+	for _, id := range found {
+		if runs[id] == nil {
+			continue
+		}
+		switch header, err := decodeHeader(runs[id]); {
+		case err != nil:
+			page.Items = append(page.Items, tarry.Run{ID: id.Text(flow.IDPrefix), Status: tarry.RunFailed, Error: r.Engine.Explain(err).Detail, StartedAt: tarry.Time{Time: id.Time()}})
+		case filter.Status == "" || header.Status == filter.Status: // or it changed between the two queries
+			page.Items = append(page.Items, header.Wire())
+		}
+	}
+	return page, nil
+}
+
+// Cancel ends a run. It returns once the run's waits, requests and called runs are cancelled too.
+func (r *Runner) Cancel(ctx context.Context, id ids.ID, reason string) (*tarry.Run, error) {
+	if _, err := r.cancel(ctx, id, reason); err != nil {
+		return nil, err
+	}
+	return r.Read(ctx, id, false)
+}
+
+func (r *Runner) cancel(ctx context.Context, id ids.ID, reason string) (wasLive bool, err error) {
+	changes, err := r.change(ctx, id, false, func(run *loaded, stepper flow.Stepper) (*flow.Changes, []ids.ID, error) {
+		wasLive = run.header.Ending == nil
+		changes, err := stepper.Cancel(run.header, reason)
+		return changes, nil, err
+	})
+	if err != nil {
+		return false, err
+	}
+	return wasLive, r.finishCancel(ctx, id, changes.More, changes.Signals)
+}
+
+// finishCancel does at once what the workers would do soon.
+func (r *Runner) finishCancel(ctx context.Context, id ids.ID, more bool, signals []flow.Signal) (err error) {
+	for {
+		var called errgroup.Group
+		called.SetLimit(cancelsAtOnce)
+		for _, signal := range signals {
+			if signal.Wake.ID == 0 { // an order to a called run, not a report to the caller
+				called.Go(func() error { return r.finishCancel(ctx, signal.Run, true, nil) })
+			}
+		}
+		if err := called.Wait(); err != nil || !more {
+			return err
+		}
+		if more, signals, err = r.advance(ctx, id); err != nil {
+			return err
+		}
+	}
+}
+
+// CancelMatching cancels the live runs that have all of these labels.
+func (r *Runner) CancelMatching(ctx context.Context, labels map[string]string, reason string) (int, error) {
+	var cancelled atomic.Int64
+	// Statuses are not filtered on, because a run moves between running and waiting.
+	for before := ids.ID(0); ; {
+		found, err := r.Store.FindRuns(ctx, store.RunFilter{Labels: labels}, before, cancelPage)
+		if err != nil || len(found) == 0 {
+			return int(cancelled.Load()), err
+		}
+		live, err := r.Store.StillWaiting(ctx, found)
+		if err != nil {
+			return int(cancelled.Load()), err
+		}
+		var all errgroup.Group
+		all.SetLimit(cancelsAtOnce)
+		for _, id := range live {
+			all.Go(func() error {
+				wasLive, err := r.cancel(ctx, id, reason)
+				if _, damaged := errors.AsType[*store.DamagedError](err); damaged || problem.Is(err, http.StatusConflict) || problem.Is(err, http.StatusNotFound) {
+					r.Engine.Report(ctx, err)
+					return nil
+				}
+				if wasLive {
+					cancelled.Add(1)
+				}
+				return err
+			})
+		}
+		if err := all.Wait(); err != nil {
+			return int(cancelled.Load()), err
+		}
+		before = found[len(found)-1]
+	}
+}
+
+// Retry takes a failed run up again at the step that failed.
+func (r *Runner) Retry(ctx context.Context, id ids.ID) (*tarry.Run, error) {
+	_, err := r.change(ctx, id, false, func(run *loaded, stepper flow.Stepper) (*flow.Changes, []ids.ID, error) {
+		changes, err := stepper.Retry(run.header)
+		return changes, nil, err
+	})
+	if err != nil {
+		return nil, err
+	}
+	return r.Read(ctx, id, false)
+}
