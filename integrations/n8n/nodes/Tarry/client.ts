@@ -77,9 +77,8 @@ export class Client {
 	}
 
 	/** Returns the wait's last state, or nothing if it is gone already. */
-	async clear(id: string): Promise<Wait | undefined> {
-		// Forced, since Tarry may not yet have noted the delivery that resumed this execution.
-		const reply = await this.send('DELETE', `/v1/waits/${id}?force=true`);
+	async clear(id: string, force: boolean): Promise<Wait | undefined> {
+		const reply = await this.send('DELETE', `/v1/waits/${id}?force=${force}`);
 		return reply.statusCode === 404 && isProblem(reply.body) ? undefined : this.accept<Wait>(reply);
 	}
 

@@ -32,10 +32,10 @@ export function currentRun(n8n: IExecuteFunctions): Run {
 	return context.run;
 }
 
-/** Sets of ids, oldest first: the waits that this execution made, and those it has awaited or cancelled. */
-type ExecutionWaits = Record<'made' | 'done', Record<string, true>>;
+/** Sets of ids, oldest first: the waits that this execution made, parked on, and awaited or cancelled. */
+type ExecutionWaits = Record<'made' | 'parkedOn' | 'done', Record<string, true>>;
 
 export function executionWaits(n8n: IExecuteFunctions): ExecutionWaits {
 	const context = n8n.getContext('flow') as { tarryWaits?: ExecutionWaits };
-	return (context.tarryWaits ??= { made: {}, done: {} });
+	return (context.tarryWaits ??= { made: {}, parkedOn: {}, done: {} });
 }

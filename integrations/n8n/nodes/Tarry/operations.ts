@@ -74,10 +74,12 @@ async function cancel(n8n: IExecuteFunctions): Output {
 
 async function clear(n8n: IExecuteFunctions): Output {
 	const client = await Client.connect(n8n);
-	const { made } = executionWaits(n8n);
+	const { made, parkedOn } = executionWaits(n8n);
 	const cleared = [];
 	for (const id of Object.keys(made)) {
-		const last = await client.clear(id);
+		// Tarry may not yet have noted the delivery that resumed this execution. A result that is
+		// owed to another execution is not forced, since that one would stay parked for ever.
+		const last = await client.clear(id, id in parkedOn);
 		if (last) cleared.push(last);
 		delete made[id];
 	}

@@ -11,7 +11,7 @@ import {
 } from 'n8n-workflow';
 
 import { Client } from './client';
-import type { NodeContext, Run } from './memory';
+import { executionWaits, type NodeContext, type Run } from './memory';
 
 /*
  * n8n resumes an execution by disabling the parked node, so that what the webhook returns
@@ -48,8 +48,10 @@ export async function park(
 	waitId: string,
 ): Promise<INodeExecutionData[][]> {
 	run.parkedOn = waitId;
+	executionWaits(n8n).parkedOn[waitId] = true;
 	await n8n.putExecutionToWait(WAIT_INDEFINITELY);
-	return [n8n.getInputData()];
+	// A copy, because n8n empties this list when the node has an Error output.
+	return [[...n8n.getInputData()]];
 }
 
 /**

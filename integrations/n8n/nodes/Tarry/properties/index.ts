@@ -59,7 +59,7 @@ export const properties: INodeProperties[] = [
 		type: 'string',
 		default: '',
 		placeholder: 'e.g. wait_…',
-		hint: 'Leave it empty for the wait that the Create node before this one made',
+		hint: 'Leave it empty for the wait of the Create node before this',
 		displayOptions: { show: { operation: ['await', 'cancel'] } },
 	},
 	{

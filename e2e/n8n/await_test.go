@@ -1,0 +1,109 @@
+package n8n_test
+
+import (
+	"net/http"
+	"testing"
+)
+
+func createFor(name, parties string) node {
+	return tarryNode(name, `{"operation": "create", "expect": "dynamic", "dynamicCalls": %q}`, parties)
+}
+
+// answerEach answers for the party of each item that Create put out.
+func answerEach(name string) node {
+	return post(name, "={{ $json.callbackUrl }}", "={{ {from: $json.party} }}")
+}
+
+func awaitNode(name string) node { return tarryNode(name, `{"operation": "await"}`) }
+
+func TestAnswersBeforeAwaitAreThere(t *testing.T) {
+	t.Parallel()
+	r := newRig(t)
+
+	e := r.build("Start > Create, Create > Early, Early > Await", createFor("Create", "alice, bob"), answerEach("Early").with("executeOnce", true), awaitNode("Await")).run(`{}`)
+	e.parksAt("Await", 1).answer("bob", `{"from": "bob"}`).succeeds().
+		puts("Await", "calls.alice.body.from", `["alice"]`).puts("Await", "calls.bob.body.from", `["bob"]`)
+
+	e = r.build("Start > Create, Create > Early, Early > Await", createFor("Create", "alice, bob"), answerEach("Early"), awaitNode("Await")).run(`{}`)
+	e.succeeds().puts("Await", "status", `["complete"]`).puts("Await", "received", `[2]`)
+	if resume := e.wait().Resume; resume != nil {
+		t.Errorf("Await parked on a wait that had ended: %+v", resume)
+	}
+}
+
+func TestAwaitFindsItsWait(t *testing.T) {
+	t.Parallel()
+	r := newRig(t)
+
+	e := r.build("Start > First, First > One, One > AwaitFirst, AwaitFirst > Second, Second > Two, Two > AwaitSecond",
+		createFor("First", "alice"), answerEach("One"), awaitNode("AwaitFirst"), createFor("Second", "bob"), answerEach("Two"), awaitNode("AwaitSecond"))
+	e.run(`{}`).succeeds().puts("AwaitFirst", "calls.alice.body.from", `["alice"]`).puts("AwaitSecond", "calls.bob.body.from", `["bob"]`)
+
+	r.build("Start > Items, Items > Loop, Loop:1 > Create, Create > Answer, Answer > Await, Await > Loop", split("Items"), loop(),
+		createFor("Create", "={{ $json.who }}"), answerEach("Answer"), awaitNode("Await"),
+	).run(`{"items": [{"who": "alice"}, {"who": "bob"}]}`).succeeds().
+		puts("Await", "calls.alice.body.from", `["alice", null]`).puts("Await", "calls.bob.body.from", `[null, "bob"]`)
+
+	r.build("Start > First, First > Second, Second > Await", createFor("First", "alice"), createFor("Second", "bob"), awaitNode("Await")).
+		run(`{}`).failsAt("Await", "Several Create nodes", "'Wait ID'")
+	r.build("Start > Await", awaitNode("Await")).run(`{}`).failsAt("Await", "No Create node", "'Wait ID'")
+}
+
+func TestAwaitByID(t *testing.T) {
+	t.Parallel()
+	r := newRig(t)
+	w := r.build("Start > Items, Items > Await", split("Items"), tarryNode("Await", `{"operation": "await", "waitId": "={{ $json.id }}"}`))
+	naming := func(ids ...string) string {
+		items := []object{{}}
+		for _, id := range ids {
+			items = append(items, object{"id": id})
+		}
+		return encode(object{"items": items})
+	}
+	timer, other := r.tarry.Create(`{"duration": "1h"}`), r.tarry.Create(`{}`)
+
+	e := w.run(naming(timer.ID, timer.ID)).parksAt("Await", 1)
+	r.tarry.Call(http.MethodPatch, "/v1/waits/"+timer.ID, `{"duration": "1ms"}`).Is(http.StatusOK)
+	e.succeeds().puts("Await", "id", encode([]any{nil, timer.ID, timer.ID}))
+
+	w.run(naming(timer.ID, other.ID)).failsAt("Await", "several waits")
+	w.run(naming()).failsAt("Await", "not the ID of a wait")
+	w.run(naming("wait_0")).failsAt("Await", "There is no wait")
+	w.run(naming(other.CallbackURL)).failsAt("Await", "not the ID of a wait").hides(other.CallbackURL)
+}
+
+func TestCancelAndClear(t *testing.T) {
+	t.Parallel()
+	r := newRig(t)
+	clearNode := func(name string) node { return tarryNode(name, `{"operation": "clear"}`) }
+
+	e := r.build("Start > Create, Create > Early, Early > Cancel, Cancel > Clear, Clear > Again", createFor("Create", "alice, bob"),
+		answerEach("Early").with("executeOnce", true), tarryNode("Cancel", `{"operation": "cancel", "reason": "withdrawn"}`), clearNode("Clear"), clearNode("Again"),
+	).run(`{}`).succeeds()
+	e.puts("Cancel", "status", `["cancelled"]`).puts("Cancel", "reason", `["withdrawn"]`).puts("Clear", "calls.alice.body", `[{"from": "alice"}]`)
+	for field, want := range map[string]string{"status": `"partial"`, "expected": "2", "completed": "1", "pending": "1", "completedCallbacks": `["alice"]`, "pendingCallbacks": `["bob"]`} {
+		e.puts("Clear", field, "["+want+"]")
+	}
+	e.puts("Again", "", `[{"status": "not_found", "message": "This execution has no waits to clear.", "expected": 0, "completed": 0,
+		"pending": 0, "completedCallbacks": [], "pendingCallbacks": [], "calls": {}}]`)
+
+	other := r.tarry.Create(`{}`)
+	r.build("Start > Wait, Wait > Clear", tarryNode("Wait", `{}`), clearNode("Clear")).
+		run(`{}`).parksAt("Wait", 1).answer("default", `{}`).succeeds().puts("Clear", "status", `["complete"]`)
+	if left := r.allWaits(); len(left) != 1 || left[0].ID != other.ID {
+		t.Errorf("want only the wait that no execution made, got %+v", left)
+	}
+}
+
+func TestClearStrandsNoOtherExecution(t *testing.T) {
+	t.Parallel()
+	r := newRig(t)
+	maker := r.build("Start > Create, Create > Gate, Gate > Clear", createFor("Create", "alice"), tarryNode("Gate", `{}`), tarryNode("Clear", `{"operation": "clear"}`)).
+		run(`{}`).parksAt("Gate", 1)
+	made := maker.items("Create")[0].JSON
+	other := r.build("Start > Await", tarryNode("Await", `{"operation": "await", "waitId": %q}`, made["waitId"])).run(`{}`).parksAt("Await", 1)
+
+	maker.answer("default", `{}`).failsAt("Clear", "still owed")
+	r.tarry.Answer(made["callbackUrl"].(string), `1`).Is(http.StatusOK)
+	other.succeeds().puts("Await", "calls.alice.body", `[1]`)
+}
