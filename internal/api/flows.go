@@ -73,7 +73,7 @@ func (a *API) startRun(c *call) error {
 		}
 		return c.answer(a.Runner.DryRun(c.Context(), version, request))
 	}
-	run, created, err := a.Runner.Start(c.Context(), c.PathValue("name"), request)
+	run, created, err := a.Runner.Start(c.Context(), c.PathValue("name"), request, c.Request.Header.Get("Idempotency-Key"))
 	if err != nil || !created {
 		return c.answer(run, err)
 	}

@@ -27,11 +27,12 @@ func ParseRequest(raw []byte) (request tarry.RunRequest, err error) {
 
 // Start begins a run of a flow's newest version, or finds the one that its key
 // already began. The steps that are parked have their callback URLs.
-func (r *Runner) Start(ctx context.Context, name string, request tarry.RunRequest) (shown *tarry.Run, created bool, err error) {
+// The fallback key serves when neither the request nor the file gives one.
+func (r *Runner) Start(ctx context.Context, name string, request tarry.RunRequest, fallbackKey string) (shown *tarry.Run, created bool, err error) {
 	if request.Simulate != nil || request.Step != "" {
 		return nil, false, problem.Invalid("simulate", `and "step" belong to a dry run; add ?dryRun=true`)
 	}
-	run, parked, err := r.start(ctx, name, flow.Start{Input: request.Input, Key: request.IdempotencyKey, Labels: request.Labels})
+	run, parked, err := r.start(ctx, name, flow.Start{Input: request.Input, Key: request.IdempotencyKey, FallbackKey: fallbackKey, Labels: request.Labels})
 	if err != nil {
 		return nil, false, err
 	}
