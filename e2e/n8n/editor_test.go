@@ -58,6 +58,7 @@ func (e *editor) shows(selector string, phrases ...string) {
 	})
 }
 
+// dispatch waits for an element, and sends it a mouse event.
 func (e *editor) dispatch(event, selector string) {
 	e.t.Helper()
 	eventually(e.t, func() error {
@@ -122,6 +123,9 @@ func TestEditorShowsEachOperation(t *testing.T) {
 	e.openNode("Ask the approvers")
 	e.shows(panel, "Expected Calls", "Title", "Notify URL", "Additional Data")
 	e.screenshot("approval")
+	e.dispatch("click", `[data-test-id="credential-edit-button"] svg`)
+	e.shows(`[data-test-id="editCredential-modal"]`, "Tarry URL", "API Key", "n8n URL")
+	e.screenshot("credential")
 }
 
 func TestEditorRunsATestExecution(t *testing.T) {
@@ -151,6 +155,6 @@ func TestEditorRunsATestExecution(t *testing.T) {
 
 	e.dispatch("click", `[data-test-id="execute-workflow-button"]`)
 	w.nextExecution().parksAt("Await", 1).answer("default", `{"decision": "rejected"}`).succeeds().puts("Rejected", "status", `["rejected"]`)
-	e.shows("body", "Workflow executed successfully")
+	e.dispatch("mouseover", `[data-node-name="Rejected"] [data-test-id="canvas-node-status-success"]`)
 	e.screenshot("executed")
 }

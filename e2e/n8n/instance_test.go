@@ -121,6 +121,10 @@ func (n *instance) npm(t *testing.T, dir string, args ...string) {
 	}
 }
 
+func (n *instance) installedNode() string {
+	return filepath.Join(n.home, ".n8n", "nodes", "node_modules", "n8n-nodes-tarry")
+}
+
 func (n *instance) logPath() string { return filepath.Join(n.home, "n8n.log") }
 
 func (n *instance) log() string {

@@ -15,7 +15,7 @@ import (
 // shipped imports a workflow from the installed package. Only its two placeholder addresses change.
 func (r *rig) shipped(name string, tasks *testkit.Receiver) *workflow {
 	r.t.Helper()
-	source, err := os.ReadFile(filepath.Join(r.n8n.home, ".n8n", "nodes", "node_modules", "n8n-nodes-tarry", "workflows", name+".json"))
+	source, err := os.ReadFile(filepath.Join(r.n8n.installedNode(), "workflows", name+".json"))
 	if err != nil {
 		r.t.Fatal(err)
 	}
