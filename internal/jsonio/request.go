@@ -153,7 +153,7 @@ func UnknownName(name, noun string, known []string) string {
 	distance := func(other string) int { return editDistance(strings.ToLower(name), strings.ToLower(other)) }
 	if len(name) <= 64 {
 		nearest := slices.MinFunc(known, func(a, b string) int { return distance(a) - distance(b) })
-		if distance(nearest) <= min(2, len(nearest)/3) {
+		if distance(nearest) <= min(2, (len(nearest)+1)/3) {
 			message += fmt.Sprintf(" (did you mean %q?)", nearest)
 		}
 	}
