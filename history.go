@@ -38,7 +38,7 @@ type Attempt struct {
 	Kind       string `json:"kind" enum:"notify,mail,resume"`
 	Reminder   bool   `json:"reminder,omitempty"`
 	Number     int    `json:"attempt" doc:"Counted from 1."`
-	Result     string `json:"result" enum:"delivered,retry,failed"`
+	Result     string `json:"result" enum:"delivered,retry,failed,dropped"`
 	To         string `json:"to,omitempty" doc:"The receiver's origin."`
 	HTTPStatus int    `json:"httpStatus,omitempty"`
 	Error      string `json:"error,omitempty"`

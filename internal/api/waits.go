@@ -78,7 +78,10 @@ func (a *API) createWait(c *call) error {
 		return err
 	}
 	if dryRun {
-		result := a.Engine.DryRun(plan)
+		result, err := a.Engine.DryRun(c.Context(), plan)
+		if err != nil {
+			return err
+		}
 		head := result.Wire(wait.MaxParties)
 		head.DryRun = true
 		return c.showWait(http.StatusOK, result, &head)

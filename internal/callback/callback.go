@@ -138,10 +138,7 @@ func (v *visit) answer() (err error) {
 	if answer.Vote, err = v.spec.Judge(&call); err != nil {
 		return err
 	}
-	if answer.Call = call.Encode(); answer.Vote == wait.Abstain {
-		// Progress reports often echo their URL, which is still good, and this one goes into the history.
-		answer.Call = bytes.ReplaceAll(answer.Call, []byte(v.token), []byte("[redacted]"))
-	}
+	answer.Call = withoutToken(call.Encode(), v.token)
 	// An answer that has arrived whole counts, even if its sender does not stay for the receipt.
 	step, err := v.Engine.Apply(context.WithoutCancel(v.r.Context()), v.id, answer)
 	if err != nil {
@@ -162,6 +159,14 @@ func (v *visit) answer() (err error) {
 	}
 	respond.JSON(v.w, http.StatusOK, &receipt)
 	return nil
+}
+
+// withoutToken covers the senders that echo the URL they were given.
+func withoutToken(raw []byte, token string) []byte {
+	if !bytes.Contains(raw, []byte(token)) {
+		return raw
+	}
+	return bytes.ReplaceAll(raw, []byte(token), []byte("[redacted]"))
 }
 
 var errTooMuchToReveal = errors.New("the calls are too large to reveal")

@@ -45,7 +45,7 @@ func (h *Handler) trigger(w http.ResponseWriter, r *http.Request) error {
 		return err
 	}
 	start := flow.Start{
-		Input: call.Body.JSON, Metadata: fmt.Appendf(nil, `{"query":%s,"headers":%s`, call.Query, call.Headers),
+		Input: withoutToken(call.Body.JSON, token), Metadata: fmt.Appendf(nil, `{"query":%s,"headers":%s`, withoutToken(call.Query, token), call.Headers),
 		FallbackKey: strings.TrimSpace(cmp.Or(r.Header.Get("Idempotency-Key"), r.Header.Get("Webhook-Id"))),
 	}
 	if call.Body.Base64 {

@@ -118,7 +118,9 @@ func (c *Courier) settle(delivery *store.Delivery, decide func(tx *engine.Tx, he
 	dueAt := wait.Never
 	command := &engine.Command{
 		Lock: func(locks *store.Locks) {
-			locks.Waits, locks.Deliveries = append(locks.Waits, delivery.Owner), append(locks.Deliveries, delivery.ID)
+			if locks.Deliveries = append(locks.Deliveries, delivery.ID); delivery.Channel != wait.ByRequest {
+				locks.Waits = append(locks.Waits, delivery.Owner)
+			}
 		},
 		Apply: func(tx *engine.Tx) error {
 			held := tx.Delivery(delivery.ID)
@@ -137,12 +139,7 @@ func (c *Courier) settle(delivery *store.Delivery, decide func(tx *engine.Tx, he
 			c.lanes.expect(delivery.Lane, dueAt)
 			return true
 		}
-		if c.Engine.Report(c.sending, err); try == settleTries {
-			return false
-		}
-		select {
-		case <-time.After(time.Duration(try) * putBackDelay / 2):
-		case <-c.sending.Done():
+		if c.Engine.Report(c.sending, err); try == settleTries || !engine.Pause(c.sending, time.Duration(try)*putBackDelay/2) {
 			return false
 		}
 	}
@@ -187,6 +184,9 @@ func (c *Courier) record(delivery *store.Delivery, tried outcome) {
 			}
 		}
 		if state, err := tx.Wait(delivery.Owner); err == nil {
+			if attempt.Result != wait.Delivered && !state.Owes(delivery.Message) {
+				attempt.Result = wait.Dropped
+			}
 			tx.Record(delivery.Owner, wait.AttemptRecord(&state, tx.Now, delivery.ID, delivery.Message, attempt))
 		}
 		switch {
@@ -198,7 +198,7 @@ func (c *Courier) record(delivery *store.Delivery, tried outcome) {
 			_, _ = tx.Apply(delivery.Owner, wait.Settle{Message: delivery.Message, Spec: tried.spec, Failure: tried.failure})
 		}
 	})
-	if !committed || delivery.Withdrawn {
+	if !committed || delivery.Withdrawn || attempt.Result == wait.Dropped {
 		return
 	}
 	c.Metrics.Deliveries.WithLabelValues(attempt.Result).Inc()

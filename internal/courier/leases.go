@@ -63,18 +63,14 @@ func (l *leases) held() []ids.ID {
 }
 
 func (c *Courier) renewLeases(ctx context.Context) {
-	for {
-		select {
-		case <-time.After(renewEvery):
-		case <-ctx.Done():
-			return
-		}
+	for engine.Pause(ctx, renewEvery) {
 		held := c.leases.held()
 		if held == nil {
 			continue
 		}
 		c.Engine.Report(ctx, c.Engine.Do(ctx, &engine.Command{
-			Lock: func(locks *store.Locks) { locks.Deliveries = append(locks.Deliveries, held...) },
+			PassOver: true,
+			Lock:     func(locks *store.Locks) { locks.Deliveries = append(locks.Deliveries, held...) },
 			Apply: func(tx *engine.Tx) error {
 				for _, id := range held {
 					if delivery := tx.Delivery(id); delivery != nil {

@@ -21,7 +21,7 @@ func nextAttempt(now wait.Instant, delivery *store.Delivery, tried *outcome) wai
 	// It counts from the first attempt, so that downtime and queues do not use it up.
 	giveUpAt := delivery.FirstAt.Add(tried.retryFor)
 	notBefore := now.Add(tried.retryAfter)
-	if tried.final || now >= giveUpAt || notBefore > giveUpAt {
+	if tried.final || now >= giveUpAt {
 		return wait.Never
 	}
 	return min(max(now.Add(backoff(delivery.Attempts)), notBefore), giveUpAt)

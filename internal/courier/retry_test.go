@@ -34,7 +34,7 @@ func TestRetryAfterAndTheLastAttempt(t *testing.T) {
 	}{
 		{first, "120", first.Add(2 * time.Minute)},
 		{first, "Tue, 01 Jan 2030 00:30:00 GMT", first.Add(30 * time.Minute)},
-		{first, "18446744073709551615", wait.Never},
+		{first, "18446744073709551615", hour},
 		{hour - 1, "soon", hour},
 		{hour, "", wait.Never},
 	} {

@@ -3,7 +3,9 @@ package engine
 import (
 	"cmp"
 	"context"
+	"errors"
 	"log/slog"
+	"math/rand/v2"
 	"time"
 
 	"github.com/tarry/tarry"
@@ -21,6 +23,9 @@ type Command struct {
 	// Apply decides in memory, and must be quick. It runs again if the batch is
 	// rolled back. Its error goes to its caller, and undoes nothing.
 	Apply func(*Tx) error
+	// PassOver applies the command even if another node holds some of its rows,
+	// which it then does not see. Otherwise it waits its turn, outside the committer.
+	PassOver bool
 
 	job
 	refusal error
@@ -28,19 +33,48 @@ type Command struct {
 
 func (c *Command) size() int { return c.Bytes }
 
+// A stalled node loses its locks within this time.
+const longestHold = 15 * time.Second
+
 // Do returns once the command is on disk.
 func (e *Engine) Do(ctx context.Context, command *Command) error {
 	err := e.commands.submit(ctx, command)
-	return cmp.Or(err, command.refusal)
+	if err = cmp.Or(err, command.refusal); errors.Is(err, store.ErrHeld) {
+		return e.DoAll(ctx, []*Command{command})[0]
+	}
+	return err
 }
 
 // DoAll is Do for commands that need not be applied together.
 func (e *Engine) DoAll(ctx context.Context, commands []*Command) []error {
+	return e.doAll(ctx, commands, time.Millisecond, time.Now().Add(longestHold))
+}
+
+func (e *Engine) doAll(ctx context.Context, commands []*Command, pause time.Duration, giveUpAt time.Time) []error {
+	var held []*Command
+	var places []int
 	errs := e.commands.submitAll(ctx, commands)
 	for i, command := range commands {
-		errs[i] = cmp.Or(errs[i], command.refusal)
+		if errs[i] = cmp.Or(errs[i], command.refusal); errors.Is(errs[i], store.ErrHeld) {
+			held, places = append(held, command), append(places, i)
+		}
+	}
+	if held != nil && time.Now().Before(giveUpAt) && Pause(ctx, pause/2+rand.N(pause)) {
+		for i, err := range e.doAll(ctx, held, min(pause*5/4, 200*time.Millisecond), giveUpAt) {
+			errs[places[i]] = err
+		}
 	}
 	return errs
+}
+
+func (c *Command) apply(tx *Tx) error {
+	if tx.Contended() && !c.PassOver {
+		var own store.Locks
+		if c.Lock(&own); !tx.Holds(&own) {
+			return store.ErrHeld
+		}
+	}
+	return c.Apply(tx)
 }
 
 // Tx is the transaction that a Command is applied in.
@@ -101,7 +135,7 @@ func (e *Engine) commit(batch []*Command) (err error) {
 	err = e.store.Commit(context.Background(), &locks, func(stored *store.Tx) error {
 		tx.Tx = stored
 		for _, command := range batch {
-			command.refusal = command.Apply(&tx)
+			command.refusal = command.apply(&tx)
 		}
 		if queued = tx.Queued(); queued != nil {
 			e.outbox.Offer(queued)
@@ -128,7 +162,7 @@ func (e *Engine) announce(tx *Tx) {
 	}
 	debugging := e.log.Enabled(context.Background(), slog.LevelDebug)
 	for _, end := range tx.ended {
-		e.watchers.wake(end.id)
+		e.ended(end.id)
 		e.metrics.WaitsEnded.WithLabelValues(string(end.status)).Inc()
 		if end.late >= 0 {
 			e.metrics.TimerLateness.Observe(end.late.Seconds())

@@ -38,6 +38,7 @@ type Engine struct {
 	specs    *specCache
 	payloads *semaphore.Weighted
 	watchers watchers
+	hints    chan ids.ID // nil on a store that is not shared
 
 	timerAlarm, purgeAlarm *alarm.Alarm
 	lastOutageLog          atomic.Int64
@@ -62,11 +63,11 @@ func New(db *store.Store, retention time.Duration, measures *metrics.Set, log *s
 func (e *Engine) Start(outbox Outbox, runner Runner) {
 	ctx, stop := context.WithCancel(context.Background())
 	e.outbox, e.runner, e.stopLoops = outbox, runner, stop
+	if e.store.Shared() {
+		e.joinPeers(ctx)
+	}
 	e.loops.Go(func() { e.runTimers(ctx) })
 	e.loops.Go(func() { e.runRetention(ctx) })
-	if e.store.Shared() {
-		e.loops.Go(func() { e.pollWatched(ctx) })
-	}
 }
 
 // Stop ends the background work, and finishes the batches that have begun.
@@ -107,7 +108,7 @@ func (e *Engine) Explain(err error) *tarry.Problem {
 			e.log.Error("the database is unavailable", "error", err.Error())
 		}
 		return problem.New(http.StatusServiceUnavailable, "The database is unavailable or full. The request may not have taken effect; try it again.")
-	case errors.Is(err, store.ErrContended), errors.Is(err, context.Canceled), errors.Is(err, context.DeadlineExceeded):
+	case errors.Is(err, store.ErrContended), errors.Is(err, store.ErrHeld), errors.Is(err, context.Canceled), errors.Is(err, context.DeadlineExceeded):
 		return errBusy
 	}
 	e.log.Error("an operation failed", "error", err.Error())

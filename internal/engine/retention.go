@@ -42,7 +42,7 @@ func (e *Engine) purge(ctx context.Context, idleSince wait.Instant, aside setAsi
 	for i, candidate := range idle {
 		commands[i] = &Command{
 			Bytes: candidate.Bytes,
-			Lock:  func(locks *store.Locks) { locks.FreeWaits = append(locks.FreeWaits, candidate.ID) },
+			Lock:  lockWait(candidate.ID), PassOver: true,
 			Apply: func(tx *Tx) error {
 				state, err := tx.Wait(candidate.ID)
 				if err == nil && state.IdleSince() <= tx.Now.Add(-e.retention) {

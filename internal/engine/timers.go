@@ -19,7 +19,8 @@ const (
 	// finds the timers that other nodes set.
 	timerHorizon = 500 * time.Millisecond
 	// Another node holds the wait, and is most likely ending it.
-	heldElsewhereDelay = 20 * time.Millisecond
+	heldElsewhereDelay = 50 * time.Millisecond
+	stuckDelay         = 200 * time.Millisecond
 
 	setAsideFor = time.Minute
 	maxSetAside = 10_000
@@ -64,8 +65,8 @@ func (e *Engine) runTimers(ctx context.Context) {
 		if due < 0 {
 			due = len(upcoming)
 		}
-		if pause := e.fire(ctx, upcoming[:due], aside); pause > 0 {
-			e.timerAlarm.Reset(now.Add(pause))
+		if e.fire(ctx, upcoming[:due], aside) {
+			e.timerAlarm.Reset(e.Now().Add(stuckDelay))
 		}
 		upcoming = upcoming[due:]
 	}
@@ -84,22 +85,29 @@ func (e *Engine) readTimers(ctx context.Context, aside setAside) []store.Timer {
 	if len(timers) == limit {
 		e.timerAlarm.Lower(timers[limit-1].WakeAt)
 	}
-	return slices.DeleteFunc(timers, func(t store.Timer) bool { return aside.has(t.ID) })
+	return slices.DeleteFunc(timers, func(t store.Timer) bool {
+		if aside.has(t.ID) {
+			e.timerAlarm.Lower(aside[t.ID])
+		}
+		return aside.has(t.ID)
+	})
 }
 
-// fire returns how long to pause if no timer could be fired, to avoid spinning.
-func (e *Engine) fire(ctx context.Context, due []store.Timer, aside setAside) (pause time.Duration) {
+// fire reports whether trying again at once would only spin.
+func (e *Engine) fire(ctx context.Context, due []store.Timer, aside setAside) (stuck bool) {
 	commands := make([]*Command, len(due))
 	for i, timer := range due {
 		var event wait.Event = wait.Tick{}
 		var specErr error
+		var bytes int
 		if timer.DueAt > e.Now() && timer.WakeAt < timer.DueAt {
 			var spec *wait.Spec
-			spec, specErr = e.Spec(ctx, timer.ID)
-			event = wait.Remind{Spec: spec}
+			if spec, specErr = e.Spec(ctx, timer.ID); specErr == nil {
+				event, bytes = wait.Remind{Spec: spec}, noticeBytes(spec)
+			}
 		}
 		commands[i] = &Command{
-			Lock: func(locks *store.Locks) { locks.FreeWaits = append(locks.FreeWaits, timer.ID) },
+			Bytes: bytes, Lock: lockWait(timer.ID), PassOver: true,
 			Apply: func(tx *Tx) (err error) {
 				if err = specErr; err == nil {
 					_, err = tx.Apply(timer.ID, event)
@@ -109,20 +117,15 @@ func (e *Engine) fire(ctx context.Context, due []store.Timer, aside setAside) (p
 		}
 	}
 
-	progressed := false
 	for i, err := range e.DoAll(ctx, commands) {
+		gone := errors.Is(err, store.ErrNotFound) || problem.Is(err, http.StatusNotFound)
 		switch {
-		case errors.Is(err, store.ErrNotFound), problem.Is(err, http.StatusNotFound):
-			pause = max(pause, heldElsewhereDelay)
-		case err != nil && e.judge(ctx, aside, due[i].ID, err):
-			pause = timerHorizon
-		default:
-			progressed = true
+		case gone && len(aside) < maxSetAside:
+			aside[due[i].ID] = e.Now().Add(heldElsewhereDelay)
+			e.timerAlarm.Lower(aside[due[i].ID])
+		case gone, err != nil && e.judge(ctx, aside, due[i].ID, err):
+			stuck = true
 		}
 	}
-	if progressed && pause > 0 {
-		e.timerAlarm.Lower(e.Now().Add(pause))
-		return 0
-	}
-	return pause
+	return stuck
 }

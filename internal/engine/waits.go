@@ -20,12 +20,7 @@ func (e *Engine) Create(ctx context.Context, plan *wait.Plan) (result *Result, c
 		var earlier store.KeyUse
 		var repeated bool
 		err = e.Do(ctx, &Command{
-			Bytes: plan.Bytes(),
-			Lock: func(locks *store.Locks) {
-				if plan.Key != "" {
-					locks.Keys = append(locks.Keys, plan.Key)
-				}
-			},
+			Bytes: PlanBytes(plan), Lock: lookUpKey(plan),
 			Apply: func(tx *Tx) error {
 				if earlier, repeated = tx.KeyUse(plan.Key); !repeated {
 					step = tx.Park(tx.NewID(), plan)
@@ -40,8 +35,7 @@ func (e *Engine) Create(ctx context.Context, plan *wait.Plan) (result *Result, c
 			e.specs.add(step.ID, plan.Spec, len(plan.SpecJSON))
 			return e.result(wait.Summary{State: step.State, Spec: plan.Spec, Key: plan.Key}, &store.Row{Data: plan.Data}), true, nil
 		case !bytes.Equal(earlier.Fingerprint, plan.Fingerprint):
-			return nil, false, problem.New(http.StatusConflict, "The idempotencyKey %s was used for %s, with a different request. Send the same request, use another key, or clear that wait.",
-				problem.Quote(plan.Key), earlier.ID.Text(wait.IDPrefix))
+			return nil, false, keyTaken(plan, earlier)
 		}
 		// If the earlier wait has just been cleared, its key is free again.
 		if result, err = e.Read(ctx, earlier.ID, true); !problem.Is(err, http.StatusNotFound) {
@@ -51,10 +45,41 @@ func (e *Engine) Create(ctx context.Context, plan *wait.Plan) (result *Result, c
 	return nil, false, errBusy
 }
 
+// PlanBytes is about what parking a wait writes.
+func PlanBytes(plan *wait.Plan) int { return plan.Bytes() + noticeBytes(plan.Spec) }
+
+func noticeBytes(spec *wait.Spec) int {
+	const deliveryBytes = 400
+	messages := len(spec.Emails)
+	if spec.Notify != nil && spec.Notify.Each {
+		messages += len(spec.Parties)
+	}
+	return messages * deliveryBytes
+}
+
+func lookUpKey(plan *wait.Plan) func(*store.Locks) {
+	return func(locks *store.Locks) {
+		if plan.Key != "" {
+			locks.Keys = append(locks.Keys, plan.Key)
+		}
+	}
+}
+
+func keyTaken(plan *wait.Plan, earlier store.KeyUse) error {
+	return problem.New(http.StatusConflict, "The idempotencyKey %s was used for %s, with a different request. Send the same request, use another key, or clear that wait.",
+		problem.Quote(plan.Key), earlier.ID.Text(wait.IDPrefix))
+}
+
 // DryRun returns the wait that a plan would become, and stores nothing.
-func (e *Engine) DryRun(plan *wait.Plan) *Result {
+func (e *Engine) DryRun(ctx context.Context, plan *wait.Plan) (*Result, error) {
+	err := e.Do(ctx, &Command{Lock: lookUpKey(plan), Apply: func(tx *Tx) error {
+		if earlier, used := tx.KeyUse(plan.Key); used && !bytes.Equal(earlier.Fingerprint, plan.Fingerprint) {
+			return keyTaken(plan, earlier)
+		}
+		return nil
+	}})
 	summary, calls := wait.DryRun(plan, e.Now())
-	return e.result(summary, &store.Row{Data: plan.Data, Calls: calls})
+	return e.result(summary, &store.Row{Data: plan.Data, Calls: calls}), err
 }
 
 func lockWait(id ids.ID) func(*store.Locks) {

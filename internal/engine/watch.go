@@ -13,11 +13,7 @@ import (
 	"github.com/tarry/tarry/internal/problem"
 )
 
-const (
-	maxBlockedReads = 50_000
-	watchPollEvery  = 250 * time.Millisecond
-	watchPollSize   = 2000
-)
+const maxBlockedReads = 50_000
 
 // watchers are the reads that are blocked on this node.
 type watchers struct {
@@ -125,29 +121,5 @@ func Announce[T any](e *Engine, id ids.ID, last *T) {
 		w.last.Store(last)
 	}
 	e.watchers.mu.Unlock()
-	e.watchers.wake(id)
-}
-
-// pollWatched finds the endings that other nodes committed.
-func (e *Engine) pollWatched(ctx context.Context) {
-	for {
-		select {
-		case <-time.After(watchPollEvery):
-		case <-ctx.Done():
-			return
-		}
-		for watched := range slices.Chunk(e.watchers.watched(), watchPollSize) {
-			waiting, err := e.store.StillWaiting(ctx, watched)
-			if err != nil {
-				e.Report(ctx, err)
-				break
-			}
-			slices.Sort(waiting)
-			for _, id := range watched {
-				if _, found := slices.BinarySearch(waiting, id); !found {
-					e.watchers.wake(id)
-				}
-			}
-		}
-	}
+	e.ended(id)
 }

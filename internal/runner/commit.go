@@ -34,7 +34,7 @@ func encode(c *flow.Changes, lanes map[ids.ID]wait.Lane) *encoded {
 	}
 	for _, park := range c.Park {
 		park.Plan.RunPath = park.Path
-		e.bytes += rowBytes + park.Plan.Bytes()
+		e.bytes += rowBytes + engine.PlanBytes(park.Plan)
 	}
 	for i := range c.Send {
 		e.requests = append(e.requests, jsonio.Marshal(&c.Send[i]))

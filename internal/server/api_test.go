@@ -68,21 +68,25 @@ func TestBadRequestsNameTheirCauseAndStoreNothing(t *testing.T) {
 		`{"labels": {"a": "b\n"}}`:                                                       "control character",
 		`{"labels": {"a=b": "c"}}`:                                                       "cannot hold",
 		`{"idempotencyKey": "a\u0000"}`:                                                  "control character",
-		`{"remind": "1h"}`:                                                               "no way to reach",
-		`{"resume": {}}`:                                                                 "resume.url: is required",
-		`{"resume": "https://example.com/hidden"}`:                                       "resume: must be an object",
-		`{"resume": {"url": "ftp://example.com/hidden"}}`:                                "https://",
-		`{"resume": {"url": "http://example.com:99999/hidden"}}`:                         "port",
-		`{"resume": {` + hook + `, "method": "GET"}}`:                                    "resume.method",
-		`{"resume": {` + hook + `, "secret": "hidden"}}`:                                 "whsec_",
-		`{"resume": {` + hook + `, "headers": {"a": "hidden\r\nb: c"}}}`:                 "line break",
-		`{"resume": {` + hook + `, "headers": {"Webhook-Id": "hidden"}}}`:                "set by Tarry",
-		`{"resume": {` + hook + `, "retryFor": "soon"}}`:                                 "resume.retryFor",
-		`{"resume": {` + hook + `, "body": "{{ $callbackUrl }}"}}`:                       "resume.body",
-		`{"notify": {` + hook + `, "payload": {"wait_id": 1}}}`:                          "clashes",
-		`{"notify": {` + hook + `, "payload": [1]}}`:                                     "must be an object",
-		`{"notify": {` + hook + `, "method": "GET"}, "approval": {}}`:                    "notify.method",
-		`{"notify": {` + hook + `, "body": "{{$party}}"}, "callbacks": ["a", "b"]}`:      "each",
+		`{"labels": {"a": null}}`:                                                        "is null",
+		`{"resume": {` + hook + `, "secret": ""}}`:                                       "resume.secret: is empty",
+		`{"notify": {` + hook + `, "headers": {"a": null}}}`:                             "is null",
+		`{"callbacks": ` + names(10_000, "%d") + `, "approval": {"fields": [{"name": "a", "default": "` + strings.Repeat("é", 5000) + `"}]}}`: "makes the form larger",
+		`{"remind": "1h"}`:                                                          "no way to reach",
+		`{"resume": {}}`:                                                            "resume.url: is required",
+		`{"resume": "https://example.com/hidden"}`:                                  "resume: must be an object",
+		`{"resume": {"url": "ftp://example.com/hidden"}}`:                           "https://",
+		`{"resume": {"url": "http://example.com:99999/hidden"}}`:                    "port",
+		`{"resume": {` + hook + `, "method": "GET"}}`:                               "resume.method",
+		`{"resume": {` + hook + `, "secret": "hidden"}}`:                            "whsec_",
+		`{"resume": {` + hook + `, "headers": {"a": "hidden\r\nb: c"}}}`:            "line break",
+		`{"resume": {` + hook + `, "headers": {"Webhook-Id": "hidden"}}}`:           "set by Tarry",
+		`{"resume": {` + hook + `, "retryFor": "soon"}}`:                            "resume.retryFor",
+		`{"resume": {` + hook + `, "body": "{{ $callbackUrl }}"}}`:                  "resume.body",
+		`{"notify": {` + hook + `, "payload": {"wait_id": 1}}}`:                     "clashes",
+		`{"notify": {` + hook + `, "payload": [1]}}`:                                "must be an object",
+		`{"notify": {` + hook + `, "method": "GET"}, "approval": {}}`:               "notify.method",
+		`{"notify": {` + hook + `, "body": "{{$party}}"}, "callbacks": ["a", "b"]}`: "each",
 	} {
 		for _, path := range []string{"/v1/waits", "/v1/waits?dryRun=true"} {
 			reply := s.Call("POST", path, request)
@@ -139,6 +143,7 @@ func TestIdempotencyKey(t *testing.T) {
 		same(t, again.URLs, first.URLs)
 		same(t, string(again.Calls["a"].Body), "1")
 		s.Call("POST", "/v1/waits", strings.Replace(request, "542", "543", 1)).Is(409, "different request")
+		s.Call("POST", "/v1/waits?dryRun=true", `{"idempotencyKey": "k"}`).Is(409, "different request")
 		same(t, listedIDs(s, "idempotencyKey=k"), []string{first.ID})
 	})
 }

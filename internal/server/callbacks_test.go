@@ -228,7 +228,8 @@ func TestSharedURL(t *testing.T) {
 			s.Answer(w.SharedURL+query, `{}`).Is(200, `"status":"accepted"`)
 		}
 		s.Answer(w.CallbackURLs["id=42"], `{}`).Is(200, "duplicate")
-		s.Answer(w.SharedURL+"&party=dee", `{}`).Is(200, `"status":"complete"`)
+		s.Answer(w.SharedURL+"&party=dee&echo="+w.SharedURL, `"`+w.SharedURL+`"`).Is(200, `"status":"complete"`)
+		same(t, strings.Count(s.Call("GET", "/v1/waits/"+w.ID, "").Body, "/c/[redacted]"), 2)
 		same(t, s.Get(w.ID).Calls["id=42"].Query, map[string]any{"id": "42"})
 	})
 }

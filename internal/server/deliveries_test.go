@@ -232,11 +232,12 @@ func TestNotify(t *testing.T) {
 			`"expected_calls":[{"name":"actor=alice","queryParam":"actor","queryValue":"alice"},{"name":"bob"}],"text":8202522731445525542}`,
 			w.ID, w.DueAt, w.CallbackURLs["actor=alice"], w.CallbackURLs["bob"]))
 
-		w = s.Create(`{"notify": {"url": "%s/?own=1", "method": "get", "payload": {"a b": "c&d=e", "n": {"x": 1}}}}`, receiver.URL)
+		w = s.Create(`{"notify": {"url": "%s/?own=1é", "method": "get", "payload": {"a b": "c&d=e", "n": {"x": 1}}}}`, receiver.URL)
 		got := receiver.Next()
 		query := got.URL.Query()
+		same(t, strings.HasPrefix(got.URL.RawQuery, "own=1%C3%A9&"), true)
 		same(t, []string{got.Method, string(got.Body), query.Get("own"), query.Get("a b"), query.Get("n"), query.Get("callback_url"), query.Get("callback_urls")},
-			[]string{"GET", "", "1", "c&d=e", `{"x":1}`, w.CallbackURL, `["` + w.CallbackURL + `"]`})
+			[]string{"GET", "", "1é", "c&d=e", `{"x":1}`, w.CallbackURL, `["` + w.CallbackURL + `"]`})
 
 		w = s.Create(`{"callbacks": ["a", "b"], "approval": {"title": "Pay?", "text": "Please."}, "notify": {"url": %q}}`, receiver.URL)
 		for range 2 {
@@ -328,6 +329,32 @@ func TestUnreachedPartiesFailAWaitOnlyWhenTheQuorumIsOutOfReach(t *testing.T) {
 		timer := s.Create(`{"duration": "1h", "notify": {"url": %q}}`, receiver.URL)
 		awaitAttempts(s, timer.ID, 1)
 		same(t, s.Get(timer.ID).Status, tarry.StatusWaiting)
+	}, testkit.StillClock)
+}
+
+func TestAPartyThatHasCalledIsNeverUnreached(t *testing.T) {
+	testkit.EachServer(t, func(t *testing.T, s *testkit.Server) {
+		worker := testkit.NewReceiver(t)
+		worker.Handle(func(w http.ResponseWriter, _ *http.Request, got testkit.Received) {
+			s.Answer(decode[notice](t, got.Body).CallbackURL, `"processing"`)
+			w.WriteHeader(http.StatusBadRequest)
+		})
+		w := s.Create(`{"completeWhen": {"body": "done"}, "notify": {"url": %q}}`, worker.URL)
+		awaitEmptyOutbox(s)
+		s.Answer(w.CallbackURL, `"done"`).Is(200, `"status":"complete"`)
+	})
+}
+
+func TestRemindersDoNotPileUpBehindAFailingReceiver(t *testing.T) {
+	testkit.EachServer(t, func(t *testing.T, s *testkit.Server) {
+		receiver := testkit.NewReceiver(t)
+		receiver.Reply(503, "", "Retry-After", "3600")
+		w := s.Create(`{"remind": "1m", "notify": {"url": %q}}`, receiver.URL)
+		for i := range 4 {
+			awaitAttempts(s, w.ID, i+1)
+			same(t, s.Metric("tarry_deliveries_pending"), float64(min(i+1, 2)))
+			s.Advance(time.Minute)
+		}
 	}, testkit.StillClock)
 }
 

@@ -1,7 +1,6 @@
 package server_test
 
 import (
-	"fmt"
 	"log/slog"
 	"net/http"
 	"os"
@@ -12,7 +11,6 @@ import (
 	"testing"
 	"time"
 
-	"github.com/tarry/tarry"
 	"github.com/tarry/tarry/internal/server"
 	"github.com/tarry/tarry/internal/testkit"
 )
@@ -166,31 +164,4 @@ func TestALostDatabaseIs503AndLosesNothing(t *testing.T) {
 	testkit.Eventually(t, "the server is ready", func() bool { return s.Call("GET", "/readyz", "").Status == 200 })
 	s.Answer(w.CallbackURL, `1`).Is(200, `"status":"complete"`)
 	awaitTimer(s, 0)
-}
-
-func TestTwoNodesOnOneDatabaseEndEachWaitOnce(t *testing.T) {
-	t.Parallel()
-	url := testkit.PostgresURL(t)
-	nodes := []*testkit.Server{testkit.NewServer(t, testkit.OnPostgres(url)), testkit.NewServer(t, testkit.OnPostgres(url))}
-	for round := range 10 {
-		created := make([]tarry.Wait, 2)
-		atOnce(2, func(i int) {
-			created[i] = nodes[i].Call("POST", "/v1/waits", fmt.Sprintf(`{"idempotencyKey": "%d", "callbacks": %s}`, round, names(10, "p%d"))).Wait()
-		})
-		same(t, created[0].ID, created[1].ID)
-		counts := countReceipts(20, func(i int) testkit.Reply {
-			return nodes[i%2].Answer(created[i%2].CallbackURLs[fmt.Sprint("p", i/2)], `{}`)
-		})
-		same(t, counts, map[tarry.ReceiptStatus]int{"accepted": 9, "complete": 1, "duplicate": 10})
-	}
-
-	w := nodes[0].Create(`{}`)
-	replies := blockedRead(nodes[1], w.ID)
-	nodes[0].Answer(w.CallbackURL, `1`).Is(200)
-	same(t, (<-replies).Is(200).Wait().Status, tarry.StatusComplete)
-
-	nodes[0].Create(`{"duration": "1m"}`)
-	nodes[0].Stop()
-	nodes[1].Advance(time.Minute)
-	awaitTimer(nodes[1], 0)
 }

@@ -9,14 +9,13 @@ import (
 	"github.com/tarry/tarry/internal/wait"
 )
 
-// Locks name what a transaction will decide on. They are taken in one order on
-// every node, runs, waits and then deliveries, so that two cannot deadlock.
+// Locks name what a transaction will decide on. It never waits for a row that
+// another node holds, so nodes cannot deadlock or stall each other: see Tx.Holds.
 type Locks struct {
 	Runs       []ids.ID
 	RunKeys    []string // idempotency keys to look up
 	Flows      []string // whose newest version to look up
 	Waits      []ids.ID
-	FreeWaits  []ids.ID // passed over if another node holds them
 	Keys       []string // idempotency keys to look up
 	Deliveries []ids.ID
 	Lanes      []LaneLock
@@ -32,24 +31,28 @@ type Tx struct {
 	waits   txWaits
 	outbox  txOutbox
 	tallies map[string]int64
+
+	heldElsewhere map[ids.ID]bool
 }
 
 // Commit locks and loads, calls decide, and makes its changes durable.
 func (s *Store) Commit(ctx context.Context, locks *Locks, decide func(*Tx) error) error {
 	tx := &Tx{store: s, tallies: map[string]int64{}}
-	open, now, err := s.db.begin(ctx, slices.Concat(tx.runs.load(locks), tx.waits.load(locks), tx.outbox.load(locks)))
+	open, now, err := s.db.begin(ctx, briefly, slices.Concat(tx.runs.load(locks), tx.waits.load(locks), tx.outbox.load(locks)))
 	if err != nil {
 		return err
 	}
 	defer open.release()
-	tx.Now = s.instant(now)
+	if tx.Now = s.instant(now); s.Shared() {
+		if err := open.run(ctx, tx.findHeld(locks)); err != nil {
+			return err
+		}
+	}
 	if err := decide(tx); err != nil {
 		return err
 	}
-	if withdraw := tx.withdrawals(); withdraw != nil {
-		if err := open.run(ctx, withdraw); err != nil {
-			return err
-		}
+	if err := open.run(ctx, tx.withdrawals()); err != nil {
+		return err
 	}
 	changes := tx.runs.finish()
 	tx.saveWaits(&changes)
@@ -89,7 +92,7 @@ func (ws *writes) forIDs(list []ids.ID, sqls ...string) {
 
 // change commits statements that need no decision, in a transaction of their own.
 func (s *Store) change(ctx context.Context, statements ...statement) error {
-	tx, _, err := s.db.begin(ctx, nil)
+	tx, _, err := s.db.begin(ctx, patiently, nil)
 	if err != nil {
 		return err
 	}

@@ -22,11 +22,19 @@ import (
 type dialect interface {
 	read(ctx context.Context, statements ...statement) error
 	// begin runs the statements that lock and load, and then reads the clock.
-	begin(ctx context.Context, statements []statement) (transaction, time.Time, error)
+	begin(ctx context.Context, lockWait patience, statements []statement) (transaction, time.Time, error)
 	readClock(ctx context.Context) (time.Time, error)
 	estimateNow() time.Time
 	close() error
 }
+
+// patience is how long a transaction waits for a lock that it cannot pass over.
+type patience string
+
+const (
+	briefly   patience = "100ms" // a whole batch waits with it
+	patiently patience = "15s"
+)
 
 type transaction interface {
 	run(ctx context.Context, statements []statement) error

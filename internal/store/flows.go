@@ -83,7 +83,7 @@ func (s *Store) FlowVersions(ctx context.Context, name string, before, limit int
 func (s *Store) EditFlow(ctx context.Context, name string, edit func(current *Flow) (*Flow, error)) (*Flow, error) {
 	var found []Flow
 	var version int64
-	tx, now, err := s.db.begin(ctx, []statement{
+	tx, now, err := s.db.begin(ctx, patiently, []statement{
 		{sql: `INSERT INTO flows VALUES ($1, 0, 1, NULL) ON CONFLICT DO NOTHING`, args: []any{name}},
 		{sql: `SELECT version FROM flows WHERE name = $1 FOR UPDATE`, args: []any{name}, scan: scanInto(&version)},
 		{sql: selectFlow + `v.source` + newestFlows + `f.name = $1`, args: []any{name}, scan: scanFlows(&found)},

@@ -4,6 +4,7 @@ import (
 	"context"
 	"database/sql"
 	"fmt"
+	"maps"
 	"slices"
 
 	"github.com/tarry/tarry/internal/ids"
@@ -54,6 +55,7 @@ type txOutbox struct {
 	byLane    map[wait.Lane][]*heldDelivery
 	queued    []*Delivery
 	withdrawn map[ids.ID]int // for each owner, how many of queued came before
+	reminded  []ids.ID       // owners whose earlier reminders are void
 }
 
 type heldDelivery struct {
@@ -66,7 +68,7 @@ func (t *txOutbox) load(locks *Locks) (statements []statement) {
 	t.byID, t.byLane, t.withdrawn = map[ids.ID]*heldDelivery{}, map[wait.Lane][]*heldDelivery{}, map[ids.ID]int{}
 	if len(locks.Deliveries) > 0 {
 		statements = append(statements, statement{
-			sql: selectDelivery + ` WHERE id IN($1) ORDER BY id FOR UPDATE`, args: []any{locks.Deliveries},
+			sql: selectDelivery + ` WHERE id IN($1) FOR UPDATE SKIP LOCKED`, args: []any{locks.Deliveries},
 			scan: func(row scanner) error { _, err := t.hold(row); return err },
 		})
 	}
@@ -142,25 +144,33 @@ func (tx *Tx) Remove(id ids.ID) { tx.outbox.byID[id].removed = true }
 func (tx *Tx) Withdraw(owner ids.ID) { tx.outbox.withdrawn[owner] = len(tx.outbox.queued) }
 
 // withdrawals run ahead of the other writes, because the tally needs their count.
-func (tx *Tx) withdrawals() []statement {
-	var owners []ids.ID
-	for owner := range tx.outbox.withdrawn {
-		owners = append(owners, owner)
+// What they leave, for being held or too many, is found void when its turn comes.
+func (tx *Tx) withdrawals() (statements []statement) {
+	withdraw := func(owners []ids.ID, condition string) {
+		if len(owners) == 0 {
+			return
+		}
+		statements = append(statements, statement{
+			sql:  `DELETE FROM deliveries WHERE id IN (SELECT id FROM deliveries WHERE owner_id IN($1)` + condition + ` LIMIT 20000 FOR UPDATE SKIP LOCKED) RETURNING id`,
+			args: []any{owners},
+			scan: func(row scanner) error {
+				var id int64
+				err := row.Scan(&id)
+				delete(tx.outbox.byID, ids.ID(id))
+				tx.tallies[DeliveriesPending]--
+				return err
+			},
+		})
 	}
-	if owners == nil {
-		return nil
-	}
-	return []statement{{sql: `DELETE FROM deliveries WHERE owner_id IN($1) RETURNING id`, args: []any{owners}, scan: func(scanner) error {
-		tx.tallies[DeliveriesPending]--
-		return nil
-	}}}
+	withdraw(slices.Collect(maps.Keys(tx.outbox.withdrawn)), "")
+	withdraw(tx.outbox.reminded, " AND round > 0")
+	return statements
 }
 
 func (tx *Tx) saveOutbox(changes *writes) {
 	var removed, requests []ids.ID
 	for id, held := range tx.outbox.byID {
-		switch _, withdrawn := tx.outbox.withdrawn[held.Owner]; {
-		case withdrawn:
+		switch {
 		case held.removed:
 			if removed = append(removed, id); held.Channel == wait.ByRequest {
 				requests = append(requests, id)

@@ -28,8 +28,10 @@ const (
 		set_config('enable_seqscan', 'off', true), set_config('enable_bitmapscan', 'off', true),
 		set_config('enable_hashjoin', 'off', true), set_config('enable_mergejoin', 'off', true)`
 	// A stalled node loses its locks, and no server setting can make a commit unsynced.
-	writeSettings = planSettings + `, set_config('lock_timeout', '2s', true), set_config('idle_in_transaction_session_timeout', '5s', true),
+	writeSettings = planSettings + `, set_config('lock_timeout', $1, true), set_config('idle_in_transaction_session_timeout', '5s', true),
+		set_config('application_name', '` + writerName + `', true),
 		CASE current_setting('synchronous_commit') WHEN 'off' THEN set_config('synchronous_commit', 'on', true) END`
+	writerName = "tarry commit"
 	// now() would be stale after a wait for a lock.
 	clockQuery = `SELECT clock_timestamp()`
 
@@ -37,9 +39,10 @@ const (
 )
 
 type postgres struct {
-	pool  *pgxpool.Pool
-	texts sync.Map // SQL text or *write → the text to send
-	clock atomic.Pointer[clockReading]
+	pool   *pgxpool.Pool
+	pooled bool     // a pooler such as PgBouncer stands between
+	texts  sync.Map // SQL text or *write → the text to send
+	clock  atomic.Pointer[clockReading]
 }
 
 type clockReading struct{ database, local time.Time }
@@ -52,19 +55,23 @@ func openPostgres(ctx context.Context, url string) (dialect, error) {
 	if config.ConnConfig.ConnectTimeout == 0 {
 		config.ConnConfig.ConnectTimeout = 5 * time.Second
 	}
+	pooled, err := isPooled(ctx, config.ConnConfig)
+	if err != nil {
+		return nil, err
+	}
+	if pooled || config.ConnConfig.DefaultQueryExecMode != pgx.QueryExecModeCacheStatement {
+		config.ConnConfig.DefaultQueryExecMode = pgx.QueryExecModeCacheDescribe // names no statement, so any pooler will do
+	}
 	if err := migratePostgres(ctx, config.ConnConfig); err != nil {
 		return nil, err
 	}
 	pool, err := pgxpool.NewWithConfig(ctx, config)
-	return &postgres{pool: pool}, err
+	return &postgres{pool: pool, pooled: pooled}, err
 }
 
 func migratePostgres(ctx context.Context, config *pgx.ConnConfig) error {
 	db := stdlib.OpenDB(*config)
 	defer db.Close()
-	if err := db.PingContext(ctx); err != nil {
-		return fmt.Errorf("reach PostgreSQL: %w", err)
-	}
 	locker, err := lock.NewPostgresTableLocker(lock.WithTableName("tarry_migration_lock"), lock.WithTableLockTimeout(200*time.Millisecond, 3000))
 	if err != nil {
 		return err
@@ -104,13 +111,13 @@ func (p *postgres) read(ctx context.Context, statements ...statement) error {
 	return conn.run(ctx, append([]statement{{sql: planSettings}}, statements...))
 }
 
-func (p *postgres) begin(ctx context.Context, statements []statement) (transaction, time.Time, error) {
+func (p *postgres) begin(ctx context.Context, lockWait patience, statements []statement) (transaction, time.Time, error) {
 	var now time.Time
 	conn, err := p.acquire(ctx)
 	if err != nil {
 		return nil, now, err
 	}
-	opening := []statement{{sql: "BEGIN ISOLATION LEVEL READ COMMITTED"}, {sql: writeSettings}}
+	opening := []statement{{sql: "BEGIN ISOLATION LEVEL READ COMMITTED"}, {sql: writeSettings, args: []any{string(lockWait)}}}
 	if err := conn.run(ctx, append(append(opening, statements...), p.clockStatement(&now))); err != nil {
 		conn.release()
 		return nil, now, err
@@ -146,6 +153,9 @@ func (c *postgresConn) release() {
 
 // run outlives a caller that has gone, since pgx would close the connection.
 func (c *postgresConn) run(ctx context.Context, statements []statement) error {
+	if len(statements) == 0 {
+		return nil
+	}
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), postgresTimeout)
 	defer cancel()
 	var batch pgx.Batch
@@ -177,7 +187,9 @@ func (c *postgresConn) classify(err error) error {
 		return fmt.Errorf("%w: %w", ErrUnavailable, err)
 	case !refused:
 		return err
-	case refusal.Code == uniqueViolation, strings.HasPrefix(refusal.Code, "40"), refusal.Code == lockTimeout:
+	case refusal.Code == lockTimeout:
+		return fmt.Errorf("%w: %w", ErrHeld, err)
+	case refusal.Code == uniqueViolation, strings.HasPrefix(refusal.Code, "40"):
 		return fmt.Errorf("%w: %w", ErrContended, err)
 	}
 	switch refusal.Code[:2] {

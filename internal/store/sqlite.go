@@ -122,7 +122,7 @@ func (s *sqlite) read(_ context.Context, statements ...statement) error {
 	return s.readers.run(statements...)
 }
 
-func (s *sqlite) begin(_ context.Context, statements []statement) (transaction, time.Time, error) {
+func (s *sqlite) begin(_ context.Context, _ patience, statements []statement) (transaction, time.Time, error) {
 	s.writing.Lock()
 	tx := &sqliteTx{sqlite: s}
 	err := s.writer.run(statement{sql: "BEGIN IMMEDIATE"})
@@ -226,7 +226,7 @@ func (p *sqlitePool) prepare(s *statement) (*sql.Stmt, error) {
 func sqliteText(s *statement) string {
 	switch w := s.write; {
 	case w == nil:
-		text, _, _ := strings.Cut(s.sql, " FOR UPDATE") // the one writer holds every lock
+		text := strings.NewReplacer(" FOR UPDATE", "", " SKIP LOCKED", "").Replace(s.sql) // the one writer holds every lock
 		return inList().ReplaceAllString(text, "IN (SELECT value FROM json_each($1))")
 	case w.verb == update:
 		return fmt.Sprintf("UPDATE %s SET %s WHERE %s", w.table, w.list(w.keys, len(w.columns), "%[1]s = ?%[2]d", ", "), w.list(0, w.keys, "%[1]s = ?%[2]d", " AND "))

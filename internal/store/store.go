@@ -6,6 +6,7 @@ import (
 	"context"
 	"crypto/rand"
 	"errors"
+	"strconv"
 	"time"
 
 	"github.com/tarry/tarry/internal/ids"
@@ -18,6 +19,8 @@ var (
 	ErrUnavailable = errors.New("the database is unavailable")
 	// ErrContended marks a transaction that lost to another and was rolled back.
 	ErrContended = errors.New("another transaction was in the way")
+	// ErrHeld marks a change that was not made, because another node holds one of its rows.
+	ErrHeld = errors.New("another node holds the row")
 	// ErrNotFound is the answer for a row that is not there.
 	ErrNotFound = errors.New("not found")
 )
@@ -45,7 +48,8 @@ type Store struct {
 	db    dialect
 	clock func() time.Time
 	ids   *ids.Source
-	shard int64 // of the tallies, so that nodes seldom write the same row
+	name  string // among the nodes
+	shard int64  // of the tallies, so that nodes seldom write the same row
 
 	// Both are made once and kept, so that links and signatures outlive any server.
 	LinkKey, SigningKey []byte
@@ -84,12 +88,12 @@ func (s *Store) join(ctx context.Context) error {
 			statement{sql: `INSERT INTO settings VALUES ($1, $2) ON CONFLICT DO NOTHING`, args: []any{name, fresh}},
 			statement{sql: `SELECT value FROM settings WHERE name = $1`, args: []any{name}, scan: scanInto(key)})
 	}
-	tx, _, err := s.db.begin(ctx, statements)
+	tx, _, err := s.db.begin(ctx, patiently, statements)
 	if err != nil {
 		return err
 	}
 	defer tx.release()
-	s.ids, s.shard = ids.NewSource(node), node%tallyShards
+	s.ids, s.name, s.shard = ids.NewSource(node), strconv.FormatInt(node, 10), node%tallyShards
 	return tx.commit(ctx, nil)
 }
 

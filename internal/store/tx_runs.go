@@ -55,7 +55,7 @@ func (t *txRuns) load(locks *Locks) (statements []statement) {
 	t.byID, t.byKey, t.versions = map[ids.ID]*heldRun{}, map[runKey]ids.ID{}, map[string]int{}
 	if len(locks.Runs) > 0 {
 		statements = append(statements, statement{
-			sql: `SELECT id, revision, bytes, status, idle_since FROM runs WHERE id IN($1) ORDER BY id FOR UPDATE`, args: []any{locks.Runs},
+			sql: `SELECT id, revision, bytes, status, idle_since FROM runs WHERE id IN($1) FOR UPDATE SKIP LOCKED`, args: []any{locks.Runs},
 			scan: func(row scanner) error {
 				var id int64
 				held := new(heldRun)

@@ -43,23 +43,18 @@ type KeyUse struct {
 }
 
 func (t *txWaits) load(locks *Locks) (statements []statement) {
-	t.byID, t.byKey = make(map[ids.ID]*heldWait, len(locks.Waits)+len(locks.FreeWaits)), map[string]KeyUse{}
+	t.byID, t.byKey = make(map[ids.ID]*heldWait, len(locks.Waits)), map[string]KeyUse{}
 	columns := newStateScanner()
 	hold := func(row scanner) error {
 		if err := row.Scan(columns.into...); err != nil {
 			return err
 		}
-		if state, damage := columns.state(); t.byID[state.ID] == nil {
-			t.hold(&heldWait{before: state, after: state, damage: damage})
-		}
+		state, damage := columns.state()
+		t.hold(&heldWait{before: state, after: state, damage: damage})
 		return nil
 	}
-	const lock = selectState + ` FROM waits w WHERE id IN($1) ORDER BY id FOR UPDATE`
 	if len(locks.Waits) > 0 {
-		statements = append(statements, statement{sql: lock, args: []any{locks.Waits}, scan: hold})
-	}
-	if len(locks.FreeWaits) > 0 {
-		statements = append(statements, statement{sql: lock + ` SKIP LOCKED`, args: []any{locks.FreeWaits}, scan: hold})
+		statements = append(statements, statement{sql: selectState + ` FROM waits w WHERE id IN($1) FOR UPDATE SKIP LOCKED`, args: []any{locks.Waits}, scan: hold})
 	}
 	if len(locks.Keys) > 0 {
 		statements = append(statements, statement{
@@ -121,6 +116,9 @@ func (tx *Tx) Save(step *wait.Step) {
 	}
 	if step.Withdraw {
 		tx.Withdraw(step.ID)
+	}
+	if step.Reminds {
+		tx.outbox.reminded = append(tx.outbox.reminded, step.ID)
 	}
 	for _, message := range step.Messages {
 		tx.Queue(tx.NewID(), step.ID, message)

@@ -8,6 +8,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/jackc/pgx/v5/pgconn"
+
 	"github.com/tarry/tarry/internal/testkit/pgserver"
 )
 
@@ -72,9 +74,22 @@ func OwnPostgres(t testing.TB) (*pgserver.Server, string) {
 	return server, url
 }
 
+// PooledURL is PostgresURL through a PgBouncer in transaction mode.
+func PooledURL(t testing.TB) string {
+	t.Helper()
+	pooled, stop, err := pgserver.StartPooler(PostgresURL(t))
+	checkPostgres(t, err)
+	t.Cleanup(stop)
+	Eventually(t, "PgBouncer answers", func() bool {
+		conn, err := pgconn.Connect(t.Context(), pooled)
+		return err == nil && conn.Close(t.Context()) == nil
+	})
+	return pooled
+}
+
 func checkPostgres(t testing.TB, err error) {
 	t.Helper()
-	if errors.Is(err, pgserver.ErrNotInstalled) {
+	if errors.Is(err, pgserver.ErrNotInstalled) || errors.Is(err, pgserver.ErrNoPgBouncer) {
 		Missing(t, err)
 	} else if err != nil {
 		t.Fatal(err)
@@ -90,6 +105,10 @@ func EachStore(t *testing.T, test func(t *testing.T, postgresURL string)) {
 	})
 	t.Run("postgres", func(t *testing.T) {
 		t.Parallel()
-		test(t, PostgresURL(t))
+		if os.Getenv("TARRY_TEST_POOLED") == "1" {
+			test(t, PooledURL(t))
+		} else {
+			test(t, PostgresURL(t))
+		}
 	})
 }

@@ -3,6 +3,7 @@ package wait
 import (
 	"cmp"
 	"fmt"
+	"net/url"
 	"regexp"
 	"slices"
 	"strings"
@@ -30,7 +31,7 @@ const (
 var fieldTypes = []tarry.FieldType{tarry.FieldText, tarry.FieldTextarea, tarry.FieldNumber, tarry.FieldSelect, tarry.FieldCheckbox}
 
 // checkApproval also fills in each field's type and cleans its default.
-func checkApproval(approval *tarry.Approval) error {
+func checkApproval(approval *tarry.Approval, bodyLimit int) error {
 	approval.Title = strings.Join(strings.Fields(approval.Title), " ")
 	if err := checkLine("approval.title", approval.Title); err != nil {
 		return err
@@ -38,7 +39,8 @@ func checkApproval(approval *tarry.Approval) error {
 	if len(approval.Fields) > maxFields {
 		return problem.Invalid("approval.fields", "has %d entries; the most is %d", len(approval.Fields), maxFields)
 	}
-	taken := []string{DecisionField, CommentField}
+	const roomForComment = 4 << 10
+	taken, formBytes := []string{DecisionField, CommentField}, roomForComment
 	for i := range approval.Fields {
 		field, path := &approval.Fields[i], fmt.Sprintf("approval.fields[%d]", i)
 		if slices.Contains(taken, field.Name) {
@@ -47,6 +49,10 @@ func checkApproval(approval *tarry.Approval) error {
 		taken = append(taken, field.Name)
 		if err := checkField(path, field); err != nil {
 			return err
+		}
+		draft, _ := jsonio.String(field.Default)
+		if formBytes += len(url.QueryEscape(field.Name + strings.ReplaceAll(draft, "\n", "\r\n"))); formBytes > bodyLimit {
+			return problem.Invalid(path, "makes the form larger than the %d bytes that each party may send; shorten its default, or have fewer parties", bodyLimit)
 		}
 	}
 	return nil

@@ -28,7 +28,7 @@ func parseCondition(field string, raw []byte) (Condition, error) {
 		return nil, nil
 	}
 	condition := Condition{}
-	for path, allowed := range jsonio.Members(raw) {
+	for path, allowed := range jsonio.Members(bytes.Clone(raw)) { // or a cached spec would keep the whole request alive
 		if err := checkPath(field, path); err != nil {
 			return nil, err
 		}

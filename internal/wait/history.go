@@ -130,6 +130,7 @@ const (
 	Delivered = "delivered"
 	Retry     = "retry"
 	Failed    = "failed"
+	Dropped   = "dropped"
 )
 
 func attemptMessage(attempt *tarry.Attempt) string {
@@ -140,6 +141,8 @@ func attemptMessage(attempt *tarry.Attempt) string {
 	switch attempt.Result {
 	case Delivered:
 		return what + " was delivered."
+	case Dropped:
+		return fmt.Sprintf("%s was not delivered, and is no longer needed: %s", what, attempt.Error)
 	case Retry:
 		return fmt.Sprintf("%s was not delivered, and will be tried again: %s", what, attempt.Error)
 	default:

@@ -107,6 +107,7 @@ func (r Remind) apply(s *Step) error {
 		return nil
 	}
 	s.Version++
+	s.Reminds = s.Reminders > 0
 	s.Reminders++
 	s.notify(r.Spec)
 	s.planReminder()
@@ -146,19 +147,18 @@ func (e Settle) apply(s *Step) error {
 			s.Resume = tarry.ResumeFailed
 		}
 	case e.Failure == "":
-		e.eachParty(s, func(place int) {
-			if s.Unreached.Has(place) {
-				s.Version++
-				s.Unreached = s.Unreached.Without(place)
-			}
-		})
+		if e.Round > 0 { // a first notice that arrives is never given up
+			e.eachParty(s, s.reach)
+		}
 	case e.Round == 0 && s.Mode == tarry.ModeWebhook:
 		s.Version++
 		e.eachParty(s, func(place int) {
 			hasTwoChannels := e.Spec.Notify != nil && e.Spec.Emails[place] != ""
-			if hasTwoChannels && !s.HalfLost.Has(place) {
+			switch {
+			case s.Reached.Has(place):
+			case hasTwoChannels && !s.HalfLost.Has(place):
 				s.HalfLost = s.HalfLost.With(place)
-			} else {
+			default:
 				s.Unreached = s.Unreached.With(place)
 			}
 		})
@@ -170,6 +170,14 @@ func (e Settle) apply(s *Step) error {
 		s.tally()
 	}
 	return nil
+}
+
+// reach notes proof that a party has its URL.
+func (s *Step) reach(place int) {
+	if s.Notifies && !s.Reached.Has(place) {
+		s.Version++
+		s.Reached, s.Unreached = s.Reached.With(place), s.Unreached.Without(place)
+	}
 }
 
 func (e Settle) eachParty(s *Step, do func(place int)) {

@@ -89,7 +89,7 @@ func decode(raw []byte, into any) (given, error) {
 		fields[name] = value
 	}
 	fields[""] = object
-	return fields, nil
+	return fields, checkBlanks(fields)
 }
 
 // DecodeRequest reads any other request as strictly as one for a wait.
@@ -209,7 +209,7 @@ func (p *Plan) readCallbackFields(request *tarry.WaitRequest, fields given) (err
 	if spec.SharedURL {
 		return problem.Invalid("sharedUrl", `cannot be combined with "approval": whoever holds it could answer for anyone`)
 	}
-	return checkApproval(spec.Approval)
+	return checkApproval(spec.Approval, spec.BodyLimit())
 }
 
 func (p *Plan) readDeliveries(request *tarry.WaitRequest) (err error) {

@@ -25,6 +25,7 @@ type Step struct {
 	Retarget *Target             // a new resume target to keep
 	Messages []Message           // deliveries to queue
 	Withdraw bool                // earlier deliveries that are still queued are void
+	Reminds  bool                // so are earlier reminders
 }
 
 // Apply decides what an event does. The deadline goes first, so a late timer
@@ -133,6 +134,7 @@ func (a Answer) apply(s *Step) error {
 	switch a.Vote {
 	case Abstain:
 		s.Ignored++
+		s.reach(a.Place)
 		s.Receipt, s.Record = tarry.ReceiptIgnored, ignoredRecord(s, a)
 		return nil
 	case Yes:

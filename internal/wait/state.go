@@ -92,6 +92,7 @@ type Extra struct {
 	Reminders   int           `json:"reminders,omitzero"`
 
 	HalfLost  Places `json:"halfLost,omitzero"` // one of a party's two channels gave up
+	Reached   Places `json:"reached,omitzero"`  // though their first notice may yet be given up
 	Unreached Places `json:"unreached,omitzero"`
 
 	Run     ids.ID `json:"run,omitzero"`  // the run that owns the wait

@@ -5,6 +5,7 @@ import (
 	"encoding/base64"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"net"
 	"net/http"
 	"net/url"
@@ -12,6 +13,7 @@ import (
 	"strconv"
 	"strings"
 	"time"
+	"unicode/utf8"
 
 	"golang.org/x/net/http/httpguts"
 
@@ -91,12 +93,58 @@ func ParseURL(field, text string) (*url.URL, error) {
 	case parsed.Scheme != "http" && parsed.Scheme != "https", parsed.Hostname() == "":
 		return nil, problem.Invalid(field, "must start with https:// or http://, and a host")
 	}
+	parsed.RawQuery = escapeNonASCII(parsed.RawQuery)
 	if _, port, err := net.SplitHostPort(parsed.Host); err == nil && port != "" {
 		if number, err := strconv.ParseUint(port, 10, 16); err != nil || number == 0 {
 			return nil, problem.Invalid(field, "has the port %s; ports run from 1 to 65535", problem.Quote(port))
 		}
 	}
 	return parsed, nil
+}
+
+// escapeNonASCII does for a query what net/url does for a path.
+func escapeNonASCII(query string) string {
+	var escaped strings.Builder
+	for _, b := range []byte(query) {
+		if b < utf8.RuneSelf {
+			escaped.WriteByte(b)
+		} else {
+			fmt.Fprintf(&escaped, "%%%02X", b)
+		}
+	}
+	return escaped.String()
+}
+
+// checkBlanks refuses what would quietly become a default or an empty header.
+func checkBlanks(fields given) error {
+	for _, field := range []string{"notify", "resume"} {
+		if fields[field] == nil {
+			continue
+		}
+		for name, value := range jsonio.Members(fields[field]) {
+			if name != "body" && string(value) == `""` {
+				return problem.Invalid(field+"."+name, "is empty; give it a value, or leave the field out")
+			}
+			if name == "headers" {
+				if err := checkNoNull(field+".headers", value); err != nil {
+					return err
+				}
+			}
+		}
+	}
+	return checkNoNull("labels", fields["labels"])
+}
+
+func checkNoNull(field string, object []byte) error {
+	if object == nil {
+		return nil
+	}
+	for name, value := range jsonio.Members(object) {
+		if string(value) == "null" {
+			return problem.Invalid(field, "%s is null; it must be a string", problem.Quote(name))
+		}
+	}
+	return nil
 }
 
 var ownHeaders = []string{"connection", "content-length", "transfer-encoding", "upgrade", "te", "trailer", "webhook-id", "webhook-signature", "webhook-timestamp"}

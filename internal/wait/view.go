@@ -144,6 +144,8 @@ func (s *Step) WireReceipt(spec *Spec) tarry.Receipt {
 	switch s.Receipt {
 	case tarry.ReceiptAccepted:
 		receipt.Message = "Counted. " + receipt.Message
+	case tarry.ReceiptRejected:
+		receipt.Message = "Counted. It put the quorum out of reach, and the wait has ended."
 	case tarry.ReceiptIgnored:
 		receipt.Message = "Not counted, because it does not fit the wait's completeWhen. The URL is still good."
 	case tarry.ReceiptDuplicate:

@@ -1,0 +1,171 @@
+package server_test
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/jackc/pgx/v5"
+
+	"github.com/tarry/tarry"
+	"github.com/tarry/tarry/internal/server"
+	"github.com/tarry/tarry/internal/testkit"
+)
+
+// startNodes starts them at once, so that they also migrate at once.
+func startNodes(t testing.TB, url string, count int, options ...testkit.Option) []*testkit.Server {
+	nodes := make([]*testkit.Server, count)
+	atOnce(count, func(i int) { nodes[i] = testkit.NewServer(t, append(slices.Clip(options), testkit.OnPostgres(url))...) })
+	if slices.Contains(nodes, nil) {
+		t.FailNow()
+	}
+	return nodes
+}
+
+func eachCluster(t *testing.T, test func(t *testing.T, nodes []*testkit.Server)) {
+	t.Parallel()
+	for name, url := range map[string]func(testing.TB) string{"direct": testkit.PostgresURL, "pgbouncer": testkit.PooledURL} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			test(t, startNodes(t, url(t), 3))
+		})
+	}
+}
+
+func on(node *testkit.Server, callbackURL string) string {
+	return node.URL + "/c/" + token(callbackURL)
+}
+
+func TestNodesEndEachWaitOnce(t *testing.T) {
+	eachCluster(t, func(t *testing.T, nodes []*testkit.Server) {
+		owner := testkit.NewReceiver(t)
+		for round := range 10 {
+			created := make([]tarry.Wait, len(nodes))
+			atOnce(len(nodes), func(i int) {
+				created[i] = nodes[i].Call("POST", "/v1/waits", fmt.Sprintf(`{"idempotencyKey": "%d", "callbacks": %s, "resume": {"url": %q}}`, round, names(10, "p%d"), owner.URL)).Wait()
+			})
+			same(t, []string{created[1].ID, created[2].ID}, []string{created[0].ID, created[0].ID})
+			counts := countReceipts(30, func(i int) testkit.Reply {
+				return nodes[0].Answer(on(nodes[i%3], created[0].CallbackURLs[fmt.Sprint("p", i/3)]), `{}`)
+			})
+			same(t, counts, map[tarry.ReceiptStatus]int{"accepted": 9, "complete": 1, "duplicate": 20})
+		}
+		awaitEmptyOutbox(nodes[0])
+		same(t, len(owner.All()), 10)
+	})
+}
+
+func TestAnyNodeServesAnyRequest(t *testing.T) {
+	eachCluster(t, func(t *testing.T, nodes []*testkit.Server) {
+		a, b, c := nodes[0], nodes[1], nodes[2]
+		w := a.Create(`{"labels": {"a": "b"}}`)
+		replies := blockedRead(b, w.ID)
+		c.Answer(on(c, w.CallbackURL), `1`).Is(200)
+		same(t, (<-replies).Is(200).Wait().Status, tarry.StatusComplete)
+		same(t, listedIDs(b, "label=a=b&status=complete"), []string{w.ID})
+		b.Call("DELETE", "/v1/waits/"+w.ID, "").Is(200)
+		a.Answer(w.CallbackURL, `1`).Is(404)
+
+		const file = `steps: [{id: gate, wait: {}}, {id: out, set: %d}]`
+		a.PutFlow("f", file, 1)
+		old := b.StartRun("f", `null`)
+		a.PutFlow("f", file, 2)
+		same(t, b.StartRun("f", `null`).Version, 2)
+		c.Answer(on(c, old.Steps[0].CallbackURL), ``).Is(200)
+		completes(t, a.AwaitRun(old.ID), `1`)
+		c.Call("DELETE", "/v1/flows/f", "").Is(200)
+		b.Call("POST", "/v1/flows/f/runs", "").Is(404)
+	})
+}
+
+func TestOthersTakeOverTheWorkOfANodeThatIsGone(t *testing.T) {
+	eachCluster(t, func(t *testing.T, nodes []*testkit.Server) {
+		receiver := testkit.NewReceiver(t)
+		nodes[0].PutFlow("f", `steps: [{id: pause, wait: {duration: 1m}}, {id: tell, http: {url: %q}}]`, receiver.URL)
+		run, w := nodes[0].StartRun("f", `null`), nodes[0].Create(`{"duration": "1m", "resume": {"url": %q}}`, receiver.URL)
+		nodes[0].Stop()
+		nodes[1].Stop()
+		nodes[2].Advance(time.Minute)
+		awaitTimer(nodes[2], 0)
+		awaitResume(nodes[2], w.ID, tarry.ResumeDelivered)
+		same(t, nodes[2].AwaitRun(run.ID).Status, tarry.RunComplete)
+	})
+}
+
+func TestAnEndingIsHintedToOtherNodes(t *testing.T) {
+	t.Parallel()
+	url := testkit.PostgresURL(t)
+	s := testkit.NewServer(t, testkit.OnPostgres(url))
+	listener, err := pgx.Connect(t.Context(), url)
+	same(t, err, nil)
+	defer func() { _ = listener.Close(t.Context()) }()
+	_, err = listener.Exec(t.Context(), "LISTEN tarry_ended")
+	same(t, err, nil)
+	w := s.Create(`{"until": "2020-01-01"}`)
+	hint, err := listener.WaitForNotification(t.Context())
+	same(t, err, nil)
+	same(t, strings.Fields(hint.Payload)[1:], []string{strings.TrimPrefix(w.ID, "wait_")})
+}
+
+func TestAFrozenNodeHoldsUpOnlyItsOwnRowsAndNotForLong(t *testing.T) {
+	t.Parallel()
+	s := testkit.NewServer(t, testkit.OnPostgres(testkit.PostgresURL(t)))
+	held := s.Create(`{}`)
+	frozen, err := s.SQL().Begin()
+	same(t, err, nil)
+	_, err = frozen.Exec(`SET LOCAL application_name = 'tarry commit'; UPDATE waits SET status = 4, ended_at = 1`)
+	same(t, err, nil)
+
+	receipts := make(chan testkit.Reply, 1)
+	go func() { receipts <- s.Answer(held.CallbackURL, `1`) }()
+	for range 20 {
+		s.Answer(s.Create(`{}`).CallbackURL, `1`).Is(200)
+	}
+	same(t, len(receipts), 0)
+	(<-receipts).Is(200, `"status":"complete"`)
+	same(t, frozen.Commit() != nil, true)
+}
+
+func TestNodesDoNotDeadlockOverAFailingReceiver(t *testing.T) {
+	t.Parallel()
+	nodes, receiver := startNodes(t, testkit.PostgresURL(t), 2), testkit.NewReceiver(t)
+	receiver.Reply(503, "")
+	inTurns(300, 32, func(i int) {
+		w := nodes[i%2].Create(`{"callbacks": ["a", "b", "c"], "quorum": 1, "notify": {"url": %q, "each": true}}`, receiver.URL)
+		nodes[0].Answer(on(nodes[i/2%2], w.CallbackURLs["a"]), ``).Is(200)
+	})
+	awaitEmptyOutbox(nodes[0])
+	nodes[0].Stop()
+	nodes[1].Stop()
+	var deadlocks int
+	same(t, nodes[0].SQL().QueryRow(`SELECT deadlocks FROM pg_stat_database WHERE datname = current_database()`).Scan(&deadlocks), nil)
+	same(t, deadlocks, 0)
+}
+
+// BenchmarkAcrossNodes reports the worst delays that a second node adds.
+func BenchmarkAcrossNodes(b *testing.B) {
+	ownClock := func(c *server.Config) { c.Clock = nil }
+	for name, url := range map[string]func(testing.TB) string{"direct": testkit.PostgresURL, "pgbouncer": testkit.PooledURL} {
+		b.Run(name, func(b *testing.B) {
+			nodes := startNodes(b, url(b), 2, ownClock)
+			var toRead, timerLate time.Duration
+			for b.Loop() {
+				w := nodes[0].Create(`{}`)
+				replies, started := blockedRead(nodes[1], w.ID), time.Now()
+				nodes[0].Answer(w.CallbackURL, `1`).Is(200)
+				<-replies
+				toRead = max(toRead, time.Since(started))
+
+				timer := nodes[0].Create(`{"duration": "50ms"}`)
+				nodes[0].Stop()
+				awaitTimer(nodes[1], 0)
+				timerLate = max(timerLate, nodes[1].Get(timer.ID).ResumedAt.Sub(timer.DueAt.Time))
+				nodes[0].Start()
+			}
+			b.ReportMetric(toRead.Seconds()*1000, "worst-ms-to-blocked-read")
+			b.ReportMetric(timerLate.Seconds()*1000, "worst-ms-late-of-orphaned-timer")
+		})
+	}
+}
