@@ -21,35 +21,39 @@ const (
 	mediumBytes = 1 << 20
 )
 
-// Budget bounds the bytes in flight across all requests.
+// Budget bounds the memory of all requests' bodies.
 //
 // Each size of body has a pool of its own, so large uploads cannot hold up small
-// callbacks. A body of unknown length moves up as it grows. It waits only for a
-// pool above the one it holds, so growing bodies cannot deadlock.
+// callbacks. A body moves up as it proves to be large. It waits only for a pool
+// above the one it holds, so growing bodies cannot deadlock.
 type Budget struct {
 	pools    [4]pool
 	patience time.Duration // how long a request waits for room
-	pace     pace
+	pace     pace          // of every sender
+	rush     pace          // of a sender whose room others are waiting for
 
 	releaseTiny func() // made once, so that the common request allocates only its bytes
 }
 
 type pool struct {
 	largestBody int
-	room        *semaphore.Weighted
+	room        *semaphore.Weighted // for the bytes as they come
+	work        *semaphore.Weighted // for the copies that decoding and storing make
+	readers     readers
 }
 
 // NewBudget makes the budget that all of a server's requests share.
 func NewBudget() *Budget {
 	b := &Budget{
 		pools: [...]pool{
-			{tinyBytes, semaphore.NewWeighted(32 << 20)},
-			{smallBytes, semaphore.NewWeighted(64 << 20)},
-			{mediumBytes, semaphore.NewWeighted(32 << 20)},
-			{MaxBytes, semaphore.NewWeighted(96 << 20)},
+			{largestBody: tinyBytes, room: semaphore.NewWeighted(32 << 20)},
+			{largestBody: smallBytes, room: semaphore.NewWeighted(64 << 20), work: semaphore.NewWeighted(32 << 20)},
+			{largestBody: mediumBytes, room: semaphore.NewWeighted(32 << 20), work: semaphore.NewWeighted(32 << 20)},
+			{largestBody: MaxBytes, room: semaphore.NewWeighted(96 << 20), work: semaphore.NewWeighted(copies * maxJSONBytes)},
 		},
 		patience: 5 * time.Second,
 		pace:     pace{silence: 30 * time.Second, bytesPerSecond: 4 << 10},
+		rush:     pace{silence: 2 * time.Second, bytesPerSecond: 256 << 10},
 	}
 	b.releaseTiny = func() { b.pools[0].room.Release(tinyBytes) }
 	return b
@@ -65,33 +69,62 @@ func (b *Budget) poolFor(size int) *pool {
 
 // A claim is the room that one body holds. The zero claim holds none.
 type claim struct {
-	pool  *pool
-	bytes int
+	pool        *pool
+	bytes, work int
 }
 
-// claim takes room for size bytes. A tiny body pays a flat rate, which also
-// bounds how many there are.
+var errCrowded = problem.New(http.StatusServiceUnavailable, "The server is receiving too many bodies of this size. Try again shortly.")
+
+// claim takes room for size bytes, if need be from senders that are not using
+// theirs. A tiny body pays a flat rate, which also bounds how many there are.
 func (b *Budget) claim(ctx context.Context, size int) (claim, error) {
-	c := claim{b.poolFor(size), max(size, tinyBytes)}
-	if c.pool.room.TryAcquire(int64(c.bytes)) {
-		return c, nil
+	p, bytes := b.poolFor(size), max(size, tinyBytes)
+	if !p.room.TryAcquire(int64(bytes)) {
+		defer p.readers.hurry()()
+		if err := acquire(ctx, p.room, bytes, b.patience); err != nil {
+			return claim{}, err
+		}
 	}
-	ctx, cancel := context.WithTimeout(ctx, b.patience)
+	return claim{pool: p, bytes: bytes}, nil
+}
+
+// claimWork adds room for the copies of a body that has come whole. No slow
+// sender holds that room, and a refusal would waste the upload, so it waits longer.
+func (b *Budget) claimWork(ctx context.Context, held claim, raw []byte) (claim, error) {
+	if len(raw) <= tinyBytes {
+		return held, nil
+	}
+	work := copies * decodedSize(raw)
+	if !held.pool.work.TryAcquire(int64(work)) {
+		// An answer that has come whole counts, even if its sender has gone.
+		if err := acquire(context.WithoutCancel(ctx), held.pool.work, work, 4*b.patience); err != nil {
+			return held, err
+		}
+	}
+	held.work = work
+	return held, nil
+}
+
+func acquire(ctx context.Context, room *semaphore.Weighted, bytes int, patience time.Duration) error {
+	ctx, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()
-	if c.pool.room.Acquire(ctx, int64(c.bytes)) != nil {
-		return claim{}, problem.New(http.StatusServiceUnavailable, "The server is receiving too many bodies of this size. Try again shortly.")
+	if room.Acquire(ctx, int64(bytes)) != nil {
+		return errCrowded
 	}
-	return c, nil
+	return nil
 }
 
 // shrunkTo gives back the room that a finished body does not use.
 func (c claim) shrunkTo(size int) claim {
-	kept := claim{c.pool, min(c.bytes, max(size, tinyBytes))}
-	claim{c.pool, c.bytes - kept.bytes}.release()
+	kept := claim{pool: c.pool, bytes: min(c.bytes, max(size, tinyBytes))}
+	claim{pool: c.pool, bytes: c.bytes - kept.bytes}.release()
 	return kept
 }
 
 func (c claim) release() {
+	if c.work > 0 {
+		c.pool.work.Release(int64(c.work))
+	}
 	if c.bytes > 0 {
 		c.pool.room.Release(int64(c.bytes))
 	}

@@ -40,14 +40,33 @@ func Decode(contentType string, raw []byte) (Decoded, error) {
 		return Decoded{}, problem.New(http.StatusBadRequest, "The body is labelled %s but is not valid JSON: %v.", problem.Quote(label.mediaType), err)
 	case label.mediaType == "multipart/form-data":
 		return decodeMultipart(raw, label.params["boundary"], charset)
-	case !isText:
+	case !isText, !label.isForm() && !label.isText():
+		return asBase64(raw), nil
+	}
+	switch size := quotedSize(text); {
+	case size > maxJSONBytes:
 		return asBase64(raw), nil
 	case label.isForm() && looksLikeForm(raw):
-		return Decoded{JSON: formObject(string(raw), charset), Form: true}, nil
-	case label.isForm() || label.isText():
-		return Decoded{JSON: jsonio.AppendString(make([]byte, 0, len(text)+2), string(text))}, nil
+		return decodeForm(raw, charset)
+	default:
+		return Decoded{JSON: jsonio.AppendString(make([]byte, 0, size), string(text))}, nil
 	}
-	return asBase64(raw), nil
+}
+
+var errTooManyFields = problem.New(http.StatusRequestEntityTooLarge, "The form has more than %d fields. Send it as JSON.", maxFields)
+
+func decodeForm(raw []byte, c charset) (Decoded, error) {
+	if bytes.Count(bytes.TrimRight(raw, "&"), []byte("&")) >= maxFields {
+		return Decoded{}, errTooManyFields
+	}
+	return formOrBase64(formObject(string(raw), c), raw), nil
+}
+
+func formOrBase64(form, raw []byte) Decoded {
+	if len(form) > maxJSONBytes {
+		return asBase64(raw)
+	}
+	return Decoded{JSON: form, Form: true}
 }
 
 // compactEither prefers the text in its declared charset, but a wrong charset

@@ -10,6 +10,7 @@ import (
 	"os"
 	"path/filepath"
 	"reflect"
+	"slices"
 	"strings"
 	"testing"
 	"unicode/utf8"
@@ -132,7 +133,7 @@ func TestDecodeRefuses(t *testing.T) {
 }
 
 func TestFormWithVeryManyFields(t *testing.T) {
-	const count = 100_000
+	const count = maxFields / 2
 	var raw []byte
 	for i := range count {
 		raw = fmt.Appendf(raw, "same=%d&f%d=x&", i, i)
@@ -145,8 +146,38 @@ func TestFormWithVeryManyFields(t *testing.T) {
 	if err := json.Unmarshal(got.JSON, &fields); err != nil {
 		t.Fatal(err)
 	}
-	if same, _ := fields["same"].([]any); len(fields) != count+1 || len(same) != count || same[count-1] != "99999" {
+	if same, _ := fields["same"].([]any); len(fields) != count+1 || len(same) != count || same[count-1] != "49999" {
 		t.Errorf("got %d names, and %d values of the repeated one", len(fields), len(same))
+	}
+}
+
+func TestFormsWithTooManyFields(t *testing.T) {
+	for contentType, raw := range map[string]string{
+		formType:      strings.Repeat("a=&", maxFields) + "a=",
+		multipartType: parts(slices.Repeat([]string{"; name=a\r\n\r\n"}, maxFields+1)...),
+	} {
+		if _, err := Decode(contentType, []byte(raw)); !problem.Is(err, http.StatusRequestEntityTooLarge) {
+			t.Errorf("%s: got %v, want a 413", contentType, err)
+		}
+	}
+}
+
+func TestNoBodyGrowsPastTwiceTheLimit(t *testing.T) {
+	controls := strings.Repeat("\x01", MaxBytes/3)
+	for name, c := range map[string]struct {
+		contentType, raw string
+		base64           bool
+	}{
+		"quotes":           {"text/plain", strings.Repeat(`"`, MaxBytes), false},
+		"controls":         {"text/plain", controls + "\x01", true},
+		"a form of them":   {formType, "a=" + controls[:4<<20] + strings.Repeat("%01", 3<<20), true},
+		"one part of them": {multipartType, parts("; name=a\r\n\r\n" + controls + controls), false},
+		"parts of them":    {multipartType, parts("; name=a\r\n\r\n"+controls[:3<<20], "; name=b\r\n\r\n"+controls[:3<<20]), true},
+	} {
+		got, err := Decode(c.contentType, []byte(c.raw))
+		if err != nil || got.Base64 != c.base64 || len(got.JSON) > decodedSize([]byte(c.raw)) {
+			t.Errorf("%s: got %d bytes, base64 %t, %v", name, len(got.JSON), got.Base64, err)
+		}
 	}
 }
 

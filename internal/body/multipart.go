@@ -28,7 +28,7 @@ func decodeMultipart(raw []byte, boundary string, c charset) (Decoded, error) {
 	for reader := multipart.NewReader(bytes.NewReader(raw), boundary); ; {
 		part, err := reader.NextPart()
 		if err == io.EOF { //nolint:errorlint // a wrapped EOF means that the body was cut off
-			return Decoded{JSON: fields.json(), Form: true}, nil
+			return formOrBase64(fields.json(), raw), nil
 		}
 		if err == nil {
 			content.Reset()
@@ -40,8 +40,11 @@ func decodeMultipart(raw []byte, boundary string, c charset) (Decoded, error) {
 		if err != nil {
 			return Decoded{}, brokenMultipart(problem.Quote(err.Error()))
 		}
+		if len(fields.fields) == maxFields {
+			return Decoded{}, errTooManyFields
+		}
 		name, value, ok := partField(part.Header, content.Bytes(), c)
-		if !ok {
+		if !ok || len(fields.text)+len(value) > maxJSONBytes {
 			return asBase64(raw), nil
 		}
 		fields.add(name, value)
@@ -69,7 +72,7 @@ func partField(header textproto.MIMEHeader, content []byte, c charset) (string, 
 		if declared := parseLabel(contentType).params["charset"]; declared != "" {
 			c = charsetNamed(declared)
 		}
-		if text, ok := c.decode(content); ok {
+		if text, ok := c.decode(content); ok && quotedSize(text) <= maxJSONBytes {
 			return string(name), jsonio.AppendString(nil, string(text)), true
 		}
 	}

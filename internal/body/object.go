@@ -3,7 +3,7 @@ package body
 import "github.com/tarry/tarry/internal/jsonio"
 
 // object builds a JSON object whose names keep the order they first came in, and
-// whose repeated names are lists. A form can have millions of fields, so they
+// whose repeated names are lists. A form can have very many fields, so they
 // share one buffer.
 type object struct {
 	text   []byte

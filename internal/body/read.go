@@ -2,7 +2,6 @@ package body
 
 import (
 	"compress/gzip"
-	"context"
 	"errors"
 	"fmt"
 	"io"
@@ -30,6 +29,9 @@ func (b *Budget) Read(w http.ResponseWriter, r *http.Request, limit int) (raw []
 	raw, held, err := b.read(w, r, limit)
 	if err == nil {
 		setReadDeadline(w, time.Time{})
+		held, err = b.claimWork(r.Context(), held, raw)
+	}
+	if err == nil {
 		return raw, b.releaser(held), nil
 	}
 	held.release()
@@ -49,19 +51,20 @@ func (b *Budget) read(w http.ResponseWriter, r *http.Request, limit int) ([]byte
 	case err != nil:
 		w.Header().Set("Accept-Encoding", "gzip")
 		return nil, claim{}, err
-	case gzipped:
-		return b.readGzip(w, r, limit)
-	case r.ContentLength > int64(limit):
+	case !gzipped && r.ContentLength > int64(limit):
 		return nil, claim{}, errOverLimit
-	case r.ContentLength > 0:
-		return b.readDeclared(w, r)
+	case !gzipped && r.ContentLength > 0:
+		source := b.sender(w, r)
+		raw, err := source.readDeclared(int(r.ContentLength))
+		return raw, source.held, err
 	}
-	held, err := b.claim(r.Context(), tinyBytes)
-	if err != nil {
-		return nil, held, err
+	source := b.sender(w, r)
+	read := source.readChunked
+	if gzipped {
+		read = source.readGzip
 	}
-	source := b.sender(w, r.Body)
-	return b.readGrowing(r.Context(), &source, held, limit)
+	raw, err := read(limit)
+	return raw, source.held, err
 }
 
 func isGzipped(header http.Header) (gzipped bool, err error) {
@@ -78,46 +81,48 @@ func isGzipped(header http.Header) (gzipped bool, err error) {
 	return gzipped, nil
 }
 
-func (b *Budget) readDeclared(w http.ResponseWriter, r *http.Request) ([]byte, claim, error) {
-	held, err := b.claim(r.Context(), int(r.ContentLength))
-	if err != nil {
-		return nil, held, err
+// readDeclared takes room for a long body only once it has begun to come.
+func (s *sender) readDeclared(size int) ([]byte, error) {
+	if err := s.hold(tinyBytes); err != nil {
+		return nil, err
 	}
-	raw, source := make([]byte, r.ContentLength), b.sender(w, r.Body)
-	// io.ReadFull would move source to the heap.
-	for filled := 0; ; {
-		n, err := source.Read(raw[filled:])
-		switch filled += n; {
-		case filled == len(raw):
-			return raw, held, nil
-		case errors.Is(err, io.EOF):
-			return nil, held, cutOff()
-		case err != nil:
-			return nil, held, err
-		}
+	start := make([]byte, min(size, tinyBytes))
+	if err := s.fill(start); err != nil || len(start) == size {
+		return start, err
 	}
+	if err := s.hold(size); err != nil {
+		return nil, err
+	}
+	raw := make([]byte, size)
+	return raw, s.fill(raw[copy(raw, start):])
 }
 
-func (b *Budget) readGzip(w http.ResponseWriter, r *http.Request, limit int) ([]byte, claim, error) {
+func (s *sender) readChunked(limit int) ([]byte, error) {
+	if err := s.hold(tinyBytes); err != nil {
+		return nil, err
+	}
+	return s.readGrowing(s, limit)
+}
+
+func (s *sender) readGzip(limit int) ([]byte, error) {
 	// Gzip makes random bytes a little longer, and can be endless while unpacking to nothing.
 	packedLimit := int64(limit + limit/64 + 1024)
-	if r.ContentLength > packedLimit {
-		return nil, claim{}, errOverLimit
+	if s.r.ContentLength > packedLimit {
+		return nil, errOverLimit
 	}
-	held, err := b.claim(r.Context(), smallBytes) // gzip's own window is too large for the tiny pool
-	if err != nil {
-		return nil, held, err
+	if err := s.hold(smallBytes); err != nil { // gzip's own window is too large for the tiny pool
+		return nil, err
 	}
-	source := b.sender(w, http.MaxBytesReader(w, r.Body, packedLimit))
-	unpacked, err := gzip.NewReader(&source)
+	s.body = http.MaxBytesReader(s.w, s.r.Body, packedLimit)
+	unpacked, err := gzip.NewReader(s)
 	if errors.Is(err, io.EOF) {
-		return nil, held, nil
+		return nil, nil
 	}
 	if err != nil {
-		return nil, held, blameGzip(err)
+		return nil, blameGzip(err)
 	}
-	raw, held, err := b.readGrowing(r.Context(), unpacked, held, limit)
-	return raw, held, blameGzip(err)
+	raw, err := s.readGrowing(unpacked, limit)
+	return raw, blameGzip(err)
 }
 
 func blameGzip(err error) error {
@@ -127,8 +132,8 @@ func blameGzip(err error) error {
 	return problem.New(http.StatusBadRequest, "The body is labelled gzip but cannot be unpacked: %v.", err)
 }
 
-// readGrowing reads a body of unknown length, and trades held for a larger claim whenever it must.
-func (b *Budget) readGrowing(ctx context.Context, source io.Reader, held claim, limit int) ([]byte, claim, error) {
+// readGrowing reads a body of unknown length, and takes more room whenever it must.
+func (s *sender) readGrowing(source io.Reader, limit int) ([]byte, error) {
 	raw := make([]byte, 0, min(tinyBytes, limit))
 	var probe [1]byte
 	for {
@@ -140,37 +145,35 @@ func (b *Budget) readGrowing(ctx context.Context, source io.Reader, held claim, 
 		n, readErr := source.Read(into)
 		if full && n > 0 {
 			var err error
-			if raw, held, err = b.grow(ctx, raw, held, limit); err != nil {
-				return nil, held, err
+			if raw, err = s.grow(raw, limit); err != nil {
+				return nil, err
 			}
 			raw = append(raw, probe[0])
 		} else {
 			raw = raw[:len(raw)+n]
 		}
 		if errors.Is(readErr, io.EOF) {
-			return raw, held.shrunkTo(cap(raw)), nil
+			s.held = s.held.shrunkTo(cap(raw))
+			return raw, nil
 		}
 		if readErr != nil {
-			return nil, held, readErr
+			return nil, readErr
 		}
 	}
 }
 
-func (b *Budget) grow(ctx context.Context, raw []byte, held claim, limit int) ([]byte, claim, error) {
+func (s *sender) grow(raw []byte, limit int) ([]byte, error) {
 	if len(raw) == limit {
-		return nil, held, errOverLimit
+		return nil, errOverLimit
 	}
 	size := min(2*len(raw), limit)
-	if size > held.bytes {
+	if size > s.held.bytes {
 		// Take all that the next pool allows, so as never to wait on a pool while holding part of it.
-		larger, err := b.claim(ctx, min(b.poolFor(size).largestBody, limit))
-		if err != nil {
-			return nil, held, err
+		if err := s.hold(min(s.budget.poolFor(size).largestBody, limit)); err != nil {
+			return nil, err
 		}
-		held.release()
-		held = larger
 	}
-	return append(make([]byte, 0, size), raw...), held, nil
+	return append(make([]byte, 0, size), raw...), nil
 }
 
 func describeBytes(n int) string {

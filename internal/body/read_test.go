@@ -45,16 +45,24 @@ func echoServer(t *testing.T, budget *Budget, limit int) *httptest.Server {
 	return server
 }
 
-func freeRoom(budget *Budget) (free [4]int64) {
-	for i, pool := range budget.pools {
-		for step := int64(1 << 30); step > 0; step /= 2 {
-			if pool.room.TryAcquire(step) {
-				free[i] += step
-			}
-		}
-		pool.room.Release(free[i])
+func freeRoom(budget *Budget) (rooms [4][2]int64) {
+	for i := range budget.pools {
+		rooms[i] = [2]int64{free(budget.pools[i].room), free(budget.pools[i].work)}
 	}
-	return free
+	return rooms
+}
+
+func free(room *semaphore.Weighted) (bytes int64) {
+	if room == nil {
+		return 0
+	}
+	for step := int64(1 << 30); step > 0; step /= 2 {
+		if room.TryAcquire(step) {
+			bytes += step
+		}
+	}
+	room.Release(bytes)
+	return bytes
 }
 
 func post(t *testing.T, server *httptest.Server, encoding string, body io.Reader) (int, []byte) {
@@ -196,22 +204,71 @@ func TestStalledSendersTimeOut(t *testing.T) {
 	}
 }
 
-func TestStalledUploadsDoNotHoldUpCallbacks(t *testing.T) {
-	budget := NewBudget()
-	budget.patience = 20 * time.Millisecond
-	server := echoServer(t, budget, MaxBytes)
-	// The server says 100 Continue at its first read, by when it holds the room.
-	stall := func(count, size int) {
-		for range count {
-			wantAnswer(t, begin(t, server, fmt.Sprintf("Expect: 100-continue\r\nContent-Length: %d\r\n\r\n", size)), 100, "")
+// fillLargePool leaves uploads stalled in all the room for large bodies.
+func fillLargePool(t *testing.T, budget *Budget, server *httptest.Server) (stalled []net.Conn) {
+	for range 6 {
+		stalled = append(stalled, begin(t, server, fmt.Sprintf("Content-Length: %d\r\n\r\n%s", MaxBytes, noise(tinyBytes))))
+	}
+	for deadline := time.Now().Add(time.Minute); free(budget.pools[3].room) > 0; time.Sleep(time.Millisecond) {
+		if time.Now().After(deadline) {
+			t.Fatal("the uploads took no room")
 		}
 	}
-	stall(6, MaxBytes)
-	stall(200, smallBytes)
-	wantAnswer(t, begin(t, server, fmt.Sprintf("Content-Length: %d\r\n\r\n", MaxBytes)), 503, "Try again")
+	return stalled
+}
+
+func TestStalledUploadsDoNotHoldUpCallbacks(t *testing.T) {
+	budget := NewBudget()
+	budget.patience, budget.rush.silence = 200*time.Millisecond, time.Hour
+	server := echoServer(t, budget, MaxBytes)
+	fillLargePool(t, budget, server)
+	wantAnswer(t, begin(t, server, fmt.Sprintf("Content-Length: %d\r\n\r\n%s", MaxBytes, noise(tinyBytes))), 503, "too many bodies")
 	for _, size := range []int{200, smallBytes, mediumBytes} {
 		if status, _ := post(t, server, "", chunked(noise(size))); status != http.StatusOK {
 			t.Errorf("%d bytes: got %d", size, status)
+		}
+	}
+}
+
+func TestADeclaredLengthAloneTakesNoRoom(t *testing.T) {
+	budget := NewBudget()
+	server, before := echoServer(t, budget, MaxBytes), free(budget.pools[3].room)
+	for range 20 {
+		// The server says 100 Continue at its first read.
+		wantAnswer(t, begin(t, server, fmt.Sprintf("Expect: 100-continue\r\nContent-Length: %d\r\n\r\n", MaxBytes)), 100, "")
+	}
+	if after := free(budget.pools[3].room); after != before {
+		t.Errorf("the room for large bodies went from %d to %d", before, after)
+	}
+}
+
+func TestAStalledUploadGivesWay(t *testing.T) {
+	budget := NewBudget()
+	budget.patience, budget.pace.silence, budget.rush.silence = time.Minute, time.Hour, 10*time.Millisecond
+	server := echoServer(t, budget, MaxBytes)
+	stalled := fillLargePool(t, budget, server)
+	if status, got := post(t, server, "", bytes.NewReader(noise(2*mediumBytes))); status != http.StatusOK {
+		t.Errorf("got %d %s", status, got)
+	}
+	wantAnswer(t, stalled[0], 503, "came slowly")
+}
+
+func TestCopiesAreBudgeted(t *testing.T) {
+	budget := NewBudget()
+	budget.patience = time.Millisecond
+	read := func(raw []byte) (release func(), err error) {
+		_, release, err = budget.Read(httptest.NewRecorder(), httptest.NewRequest(http.MethodPost, "/", bytes.NewReader(raw)), MaxBytes)
+		return release, err
+	}
+	controls, letters := bytes.Repeat([]byte{1}, 4<<20), bytes.Repeat([]byte{'a'}, 4<<20)
+	for i, c := range []struct {
+		raw  []byte
+		fits bool
+	}{{controls, true}, {controls, false}, {letters, true}} {
+		release, err := read(c.raw)
+		defer release()
+		if (err == nil) != c.fits {
+			t.Errorf("body %d: got %v", i, err)
 		}
 	}
 }
@@ -220,8 +277,9 @@ func TestGrowingBodiesDoNotDeadlock(t *testing.T) {
 	const limit = 2 * mediumBytes
 	budget := NewBudget()
 	budget.patience = time.Minute
-	for i, pool := range budget.pools {
-		budget.pools[i].room = semaphore.NewWeighted(int64(2 * min(pool.largestBody, limit)))
+	budget.rush.silence = time.Minute
+	for i := range budget.pools {
+		budget.pools[i].room = semaphore.NewWeighted(int64(2 * min(budget.pools[i].largestBody, limit)))
 	}
 	server := echoServer(t, budget, limit)
 	raw := noise(mediumBytes + 1000)
