@@ -47,7 +47,11 @@ func CleanEnv() []string {
 }
 
 // ProcessOptions are added to those of "tarry serve". A change holds from the next Start.
-type ProcessOptions struct{ Args, Env []string }
+type ProcessOptions struct {
+	Args, Env []string
+	// Command comes before "serve" in place of Binary. It must become the server, as by exec.
+	Command []string
+}
 
 // Process is the real binary, serving.
 type Process struct {
@@ -75,7 +79,11 @@ func StartProcess(t testing.TB, options ProcessOptions) *Process {
 // Start runs it again, on the same address and store, and waits until it is ready.
 func (p *Process) Start() {
 	p.T.Helper()
-	cmd := exec.Command(Binary(p.T), append([]string{"serve", "--listen", strings.TrimPrefix(p.URL, "http://"), "--data-dir", p.DataDir}, p.Args...)...)
+	command := p.Command
+	if command == nil {
+		command = []string{Binary(p.T)}
+	}
+	cmd := exec.Command(command[0], slices.Concat(command[1:], []string{"serve", "--listen", strings.TrimPrefix(p.URL, "http://"), "--data-dir", p.DataDir}, p.Args)...)
 	cmd.Env, cmd.Stderr = slices.Concat(CleanEnv(), []string{"TARRY_API_KEY=" + Key}, p.Env), &p.log
 	if err := cmd.Start(); err != nil {
 		p.T.Fatal(err)

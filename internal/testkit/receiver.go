@@ -2,6 +2,7 @@ package testkit
 
 import (
 	"io"
+	"net"
 	"net/http"
 	"net/http/httptest"
 	"net/url"
@@ -29,9 +30,12 @@ type Receiver struct {
 }
 
 // NewReceiver starts a receiver, and stops it when the test ends.
-func NewReceiver(t testing.TB) *Receiver {
+func NewReceiver(t testing.TB) *Receiver { return NewReceiverOn(t, nil) }
+
+// NewReceiverOn is NewReceiver on a listener of the test's choice.
+func NewReceiverOn(t testing.TB, listener net.Listener) *Receiver {
 	r := &Receiver{t: t}
-	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, request *http.Request) {
+	server := httptest.NewUnstartedServer(http.HandlerFunc(func(w http.ResponseWriter, request *http.Request) {
 		body, err := io.ReadAll(request.Body)
 		if err != nil {
 			return
@@ -45,6 +49,11 @@ func NewReceiver(t testing.TB) *Receiver {
 			handler(w, request, received)
 		}
 	}))
+	if listener != nil {
+		_ = server.Listener.Close()
+		server.Listener = listener
+	}
+	server.Start()
 	t.Cleanup(func() {
 		server.CloseClientConnections()
 		server.Close()
