@@ -47,11 +47,13 @@ type transaction interface {
 // statement is SQL with its arguments, or a write with its rows.
 //
 // The SQL is PostgreSQL's, but for "IN($n)", whose argument is an []ids.ID or a
-// []string. Other arguments are int64, string, []byte or nil.
+// []string, and "IN[SELECT …]", which is never turned into a join. Other
+// arguments are int64, string, []byte or nil.
 type statement struct {
-	sql  string
-	args []any
-	scan func(scanner) error // called for each row of the result
+	sql         string
+	postgresSQL string // the same, in a form that its planner cannot get wrong; mostly empty
+	args        []any
+	scan        func(scanner) error // called for each row of the result
 
 	write *write
 	rows  [][]any

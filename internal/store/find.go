@@ -1,6 +1,7 @@
 package store
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"math"
@@ -21,10 +22,11 @@ type Filter struct {
 // Statuses returns every status that a Filter can name.
 func Statuses() []tarry.Status { return slices.Clone(statuses) }
 
-// index is one way to list ids in order: a FROM and a WHERE, with at most the argument $1.
+// index is one way to list ids in order: the rows of a table whose column has a
+// value. Without a column, it is all rows, and the table may use the value as $3.
 type index struct {
-	from string
-	args []any
+	table, column string
+	value         any
 }
 
 // FindWaits returns the newest matching waits whose ids are below a cursor, or
@@ -32,31 +34,51 @@ type index struct {
 func (s *Store) FindWaits(ctx context.Context, filter Filter, before ids.ID, limit int) ([]ids.ID, error) {
 	var indexes []index
 	if filter.Key != "" {
-		indexes = append(indexes, index{keyed("wait_details"), []any{filter.Key}})
+		indexes = append(indexes, keyed("wait_details", filter.Key))
 	}
 	if filter.Status != "" {
-		indexes = append(indexes, index{`waits WHERE status = $1`, []any{codeOf(statuses, filter.Status)}})
+		indexes = append(indexes, index{"waits", "status", codeOf(statuses, filter.Status)})
 	}
 	if filter.ResumeFailed { // a literal, to match the partial index
-		indexes = append(indexes, index{from: fmt.Sprint(`waits WHERE resume = `, codeOf(resumeStatuses, tarry.ResumeFailed))})
+		indexes = append(indexes, whole(fmt.Sprintf(`(SELECT id FROM waits WHERE resume = %d) failed`, codeOf(resumeStatuses, tarry.ResumeFailed))))
 	}
 	for key, value := range filter.Labels {
-		indexes = append(indexes, index{`wait_labels WHERE label = $1`, []any{labelHash(key, value)}})
+		indexes = append(indexes, index{"wait_labels", "label", labelHash(key, value)})
 	}
 	if indexes == nil {
-		indexes = []index{{from: `waits WHERE true`}}
+		indexes = []index{whole("waits")}
 	}
 	return s.intersect(ctx, indexes, before, limit)
 }
 
+func whole(table string) index { return index{table: table} }
+
 // keyed hides the id from the planner, which would scan by id to spare a sort.
-func keyed(table string) string {
-	return `(SELECT id + 0 AS id FROM ` + table + ` WHERE idempotency_key = $1) keyed WHERE true`
+func keyed(table, key string) index {
+	return index{table: `(SELECT id + 0 AS id FROM ` + table + ` WHERE idempotency_key = $3) keyed`, value: key}
 }
 
 func (i index) statement(condition string, into *[]ids.ID, args ...any) statement {
-	first := len(i.args) + 1
-	return statement{sql: `SELECT id FROM ` + i.from + fmt.Sprintf(condition, first, first+1), args: append(slices.Clip(i.args), args...), scan: scanIDs(into)}
+	if i.value != nil {
+		args = append(args, i.value)
+	}
+	if i.column != "" {
+		condition = i.column + ` = $3 AND ` + condition
+	}
+	return statement{sql: `SELECT id FROM ` + i.table + ` WHERE ` + condition, args: args, scan: scanIDs(into)}
+}
+
+func (i index) page(before ids.ID, size int, into *[]ids.ID) statement {
+	s := i.statement(`id < $1 ORDER BY id DESC LIMIT $2`, into, int64(before), int64(size))
+	if i.column != "" {
+		// When most rows have one value, PostgreSQL would walk the primary key for any value.
+		s.postgresSQL = fmt.Sprintf(`SELECT id FROM %s WHERE (%s, id) < ($3, $1) AND %[2]s >= $3 ORDER BY %[2]s DESC, id DESC LIMIT $2`, i.table, i.column)
+	}
+	return s
+}
+
+func (i index) among(list []ids.ID, into *[]ids.ID) statement {
+	return i.statement(`id IN($1) LIMIT $2`, into, list, int64(len(list)))
 }
 
 // intersect reads a page of each index, follows the one that reaches furthest
@@ -70,7 +92,7 @@ func (s *Store) intersect(ctx context.Context, indexes []index, before ids.ID, l
 	for pageSize := limit; len(found) < limit; pageSize = min(4*pageSize, largestPage) {
 		pages, statements := make([][]ids.ID, len(indexes)), make([]statement, len(indexes))
 		for i, index := range indexes {
-			statements[i] = index.statement(` AND id < $%d ORDER BY id DESC LIMIT $%d`, &pages[i], int64(before), int64(pageSize))
+			statements[i] = index.page(before, pageSize, &pages[i])
 		}
 		if err := s.db.read(ctx, statements...); err != nil {
 			return nil, err
@@ -92,10 +114,10 @@ func (s *Store) intersect(ctx context.Context, indexes []index, before ids.ID, l
 		for i, index := range indexes {
 			if i != leader && len(matches) > 0 {
 				var kept []ids.ID
-				if err := s.db.read(ctx, index.statement(` AND id IN($%[1]d) ORDER BY id DESC`, &kept, matches)); err != nil {
+				if err := s.db.read(ctx, index.among(matches, &kept)); err != nil {
 					return nil, err
 				}
-				matches = kept
+				matches = slices.SortedFunc(slices.Values(kept), func(a, b ids.ID) int { return cmp.Compare(b, a) })
 			}
 		}
 		found = append(found, matches...)

@@ -151,7 +151,7 @@ func (tx *Tx) withdrawals() (statements []statement) {
 			return
 		}
 		statements = append(statements, statement{
-			sql:  `DELETE FROM deliveries WHERE id IN (SELECT id FROM deliveries WHERE owner_id IN($1)` + condition + ` LIMIT 20000 FOR UPDATE SKIP LOCKED) RETURNING id`,
+			sql:  `DELETE FROM deliveries WHERE id IN[SELECT id FROM deliveries WHERE owner_id IN($1)` + condition + ` LIMIT 20000 FOR UPDATE SKIP LOCKED] RETURNING id`,
 			args: []any{owners},
 			scan: func(row scanner) error {
 				var id int64

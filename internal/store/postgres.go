@@ -1,6 +1,7 @@
 package store
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -212,7 +213,8 @@ func (p *postgres) text(s *statement) string {
 func postgresText(s *statement) string {
 	w := s.write
 	if w == nil {
-		return inList().ReplaceAllString(s.sql, "= ANY($1)")
+		text := strings.NewReplacer("IN[", "= ANY(ARRAY(", "]", "))").Replace(cmp.Or(s.postgresSQL, s.sql))
+		return inList().ReplaceAllString(text, "= ANY($1)")
 	}
 	arrays := "unnest(" + w.list(0, len(w.columns), "$%[2]d::%[3]s[]", ", ") + ")"
 	if w.verb != update {

@@ -16,8 +16,8 @@ func (s *Store) HideIdleRuns(ctx context.Context, since wait.Instant, limit int)
 	var idle []ids.ID
 	err = s.db.read(ctx, statement{
 		sql: `SELECT id FROM runs r WHERE idle_since <= $1
-			AND NOT EXISTS (SELECT 1 FROM deliveries WHERE owner_id = r.id)
-			AND NOT EXISTS (SELECT 1 FROM runs called WHERE caller_id = r.id AND called.status + 0 BETWEEN 0 AND 1)
+			AND (SELECT 1 FROM deliveries WHERE owner_id = r.id LIMIT 1) IS NULL
+			AND (SELECT 1 FROM runs WHERE caller_id = r.id AND ` + runIsLive + ` LIMIT 1) IS NULL
 			ORDER BY idle_since LIMIT $2`,
 		args: []any{int64(since), int64(limit)}, scan: scanIDs(&idle),
 	})
@@ -27,7 +27,7 @@ func (s *Store) HideIdleRuns(ctx context.Context, since wait.Instant, limit int)
 	err = s.change(ctx, statement{
 		sql: `SELECT id FROM runs WHERE id IN($1) ORDER BY id FOR UPDATE`, args: []any{idle}, scan: scanInto(new(int64)),
 	}, statement{
-		sql:  `UPDATE runs SET status = -1, idempotency_key = NULL WHERE id IN($1) AND idle_since + 0 <= $2 RETURNING id`,
+		sql:  `UPDATE runs SET status = -1, idempotency_key = NULL WHERE id IN($1) AND coalesce(idle_since, $2 + CAST(1 AS BIGINT)) <= $2 RETURNING id`,
 		args: []any{idle, int64(since)}, scan: scanIDs(&hidden),
 	})
 	return hidden, err

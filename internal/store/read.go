@@ -58,7 +58,7 @@ func (s *Store) Rows(ctx context.Context, list, withCalls []ids.ID) (map[ids.ID]
 	}}}
 	if len(withCalls) > 0 {
 		statements = append(statements, statement{
-			sql:  selectCalls + `waits w JOIN calls c ON c.wait_id = w.id WHERE w.id IN($1) AND w.bytes <= 65536 ORDER BY w.id, c.place`,
+			sql:  selectCalls + `calls c WHERE wait_id IN[SELECT id FROM waits WHERE id IN($1) AND bytes <= 65536] ORDER BY wait_id, place`,
 			args: []any{withCalls},
 			// Calls are only ever added, so those that the state knows of are its calls.
 			scan: scanCalls(func(id ids.ID, call wait.StoredCall) {

@@ -29,6 +29,7 @@ type Wake struct {
 
 const (
 	runIsSmall  = `r.bytes <= 32768`
+	smallRuns   = `[SELECT id FROM runs r WHERE id IN($1) AND ` + runIsSmall + `]`
 	wakeColumns = `w.id, CASE WHEN length(w.payload) > 8192 THEN $2 ELSE w.payload END`
 	selectRow   = `SELECT path, seq, status, state, `
 )
@@ -51,7 +52,7 @@ func (s *Store) Runs(ctx context.Context, list, withRows, withWakes []ids.ID) (m
 	var owner int64
 	if len(withRows) > 0 {
 		statements = append(statements, statement{
-			sql: selectRow + `output, run_id FROM run_rows WHERE run_id IN (SELECT id FROM runs r WHERE id IN($1) AND ` + runIsSmall + `) ORDER BY run_id, path`, args: []any{withRows},
+			sql: selectRow + `output, run_id FROM run_rows WHERE run_id IN` + smallRuns + ` ORDER BY run_id, path`, args: []any{withRows},
 			scan: scanRows(func(row flow.Row) {
 				if run := runs[ids.ID(owner)]; run != nil {
 					run.Rows = append(run.Rows, row)
@@ -61,7 +62,7 @@ func (s *Store) Runs(ctx context.Context, list, withRows, withWakes []ids.ID) (m
 	}
 	if len(withWakes) > 0 {
 		statements = append(statements, statement{
-			sql: `SELECT ` + wakeColumns + `, r.id FROM runs r JOIN wakes w ON w.run_id = r.id WHERE r.id IN($1) AND ` + runIsSmall + ` ORDER BY r.id, w.id`, args: []any{withWakes, []byte{}},
+			sql: `SELECT ` + wakeColumns + `, run_id FROM wakes w WHERE run_id IN` + smallRuns, args: []any{withWakes, []byte{}},
 			scan: func(row scanner) error {
 				var wake Wake
 				err := row.Scan((*int64)(&wake.ID), &wake.Payload, &owner)
@@ -127,10 +128,10 @@ func (s *Store) StepRows(ctx context.Context, run ids.ID, afterSeq, limit int) (
 	return s.runRows(ctx, `NULL FROM run_rows WHERE run_id = $1 AND seq > 0 AND seq > $2 ORDER BY seq LIMIT $3`, run, int64(afterSeq), int64(limit))
 }
 
-// Wakes returns the oldest wake-ups of a run.
+// Wakes returns some wake-ups of a run. Its index makes them the oldest.
 func (s *Store) Wakes(ctx context.Context, run ids.ID, limit int) (wakes []Wake, err error) {
 	err = s.db.read(ctx, statement{
-		sql: `SELECT ` + wakeColumns + ` FROM wakes w WHERE run_id = $1 ORDER BY id LIMIT $3`, args: []any{int64(run), []byte{}, int64(limit)},
+		sql: `SELECT ` + wakeColumns + ` FROM wakes w WHERE run_id = $1 LIMIT $3`, args: []any{int64(run), []byte{}, int64(limit)},
 		scan: func(row scanner) error {
 			var wake Wake
 			err := row.Scan((*int64)(&wake.ID), &wake.Payload)
@@ -153,7 +154,7 @@ type WokenRun struct{ ID, Oldest ids.ID }
 // WokenRuns returns, in order, the next runs that have wake-ups.
 func (s *Store) WokenRuns(ctx context.Context, after ids.ID, limit int) (woken []WokenRun, err error) {
 	err = s.db.read(ctx, statement{
-		sql:  walk("wakes", "run_id") + ` SELECT stop, (SELECT min(id) FROM wakes WHERE run_id = stop) FROM walk WHERE stop IS NOT NULL`,
+		sql:  walk("wakes", "run_id") + ` SELECT stop, (SELECT id FROM wakes WHERE run_id = stop LIMIT 1) FROM walk WHERE stop IS NOT NULL`,
 		args: []any{int64(after), int64(limit)},
 		scan: func(row scanner) error {
 			var run WokenRun
@@ -193,19 +194,19 @@ func RunStatuses() []tarry.RunStatus { return slices.Clone(runStatuses) }
 func (s *Store) FindRuns(ctx context.Context, filter RunFilter, before ids.ID, limit int) ([]ids.ID, error) {
 	var indexes []index
 	if filter.Key != "" {
-		indexes = append(indexes, index{keyed("runs"), []any{filter.Key}})
+		indexes = append(indexes, keyed("runs", filter.Key))
 	}
 	if filter.Status != "" {
-		indexes = append(indexes, index{`runs WHERE status = $1`, []any{codeOf(runStatuses, filter.Status)}})
+		indexes = append(indexes, index{"runs", "status", codeOf(runStatuses, filter.Status)})
 	}
 	if filter.Flow != "" {
-		indexes = append(indexes, index{`runs WHERE flow = $1`, []any{filter.Flow}})
+		indexes = append(indexes, index{"runs", "flow", filter.Flow})
 	}
 	for key, value := range filter.Labels {
-		indexes = append(indexes, index{`run_labels WHERE label = $1`, []any{labelHash(key, value)}})
+		indexes = append(indexes, index{"run_labels", "label", labelHash(key, value)})
 	}
 	if indexes == nil {
-		indexes = []index{{from: `runs WHERE true`}}
+		indexes = []index{whole("runs")}
 	}
 	return s.intersect(ctx, indexes, before, limit)
 }

@@ -11,6 +11,7 @@ import (
 	"runtime"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/gofrs/flock"
@@ -25,12 +26,14 @@ import (
 // FileName is the SQLite database in the data folder.
 const FileName = "tarry.db"
 
+const busyTimeout = "busy_timeout(5000)"
+
 var (
 	writerPragmas = []string{
-		"journal_mode(WAL)", "synchronous(FULL)", "fullfsync(ON)", "busy_timeout(5000)", "temp_store(MEMORY)",
-		"cache_size(-8192)", "wal_autocheckpoint(4000)", "journal_size_limit(33554432)",
+		"journal_mode(WAL)", "synchronous(FULL)", "fullfsync(ON)", busyTimeout, "temp_store(MEMORY)",
+		"cache_size(-8192)", "wal_autocheckpoint(4000)", fmt.Sprintf("journal_size_limit(%d)", longLogBytes),
 	}
-	readerPragmas = []string{"busy_timeout(5000)", "temp_store(MEMORY)", "cache_size(-1024)"}
+	readerPragmas = []string{busyTimeout, "temp_store(MEMORY)", "cache_size(-1024)"}
 )
 
 // sqlite has one connection that writes, and a pool that reads.
@@ -40,6 +43,9 @@ type sqlite struct {
 	readers sqlitePool
 	writer  sqlitePool
 	writing sync.Mutex // held from begin to release
+
+	triedLogBytes int64 // the log's size at the last try to restart it
+	diskRefused   atomic.Bool
 }
 
 // sqlitePool keeps each statement prepared.
@@ -124,6 +130,7 @@ func (s *sqlite) read(_ context.Context, statements ...statement) error {
 
 func (s *sqlite) begin(_ context.Context, _ patience, statements []statement) (transaction, time.Time, error) {
 	s.writing.Lock()
+	s.restartLongLog()
 	tx := &sqliteTx{sqlite: s}
 	err := s.writer.run(statement{sql: "BEGIN IMMEDIATE"})
 	if err == nil {
@@ -145,11 +152,12 @@ func (tx *sqliteTx) run(_ context.Context, statements []statement) error {
 	return tx.writer.run(statements...)
 }
 
-func (tx *sqliteTx) commit(_ context.Context, statements []statement) error {
+func (tx *sqliteTx) commit(_ context.Context, statements []statement) (err error) {
+	defer func() { tx.noteFailure(err) }()
 	if err := tx.writer.run(statements...); err != nil {
 		return err
 	}
-	err := tx.writer.run(statement{sql: "COMMIT"})
+	err = tx.writer.run(statement{sql: "COMMIT"})
 	if err != nil && !errors.Is(err, ErrUnavailable) {
 		err = fmt.Errorf("%w: %w", ErrUnavailable, err)
 	}
@@ -226,7 +234,7 @@ func (p *sqlitePool) prepare(s *statement) (*sql.Stmt, error) {
 func sqliteText(s *statement) string {
 	switch w := s.write; {
 	case w == nil:
-		text := strings.NewReplacer(" FOR UPDATE", "", " SKIP LOCKED", "").Replace(s.sql) // the one writer holds every lock
+		text := strings.NewReplacer(" FOR UPDATE", "", " SKIP LOCKED", "", "IN[", "IN (", "]", ")").Replace(s.sql) // the one writer holds every lock
 		return inList().ReplaceAllString(text, "IN (SELECT value FROM json_each($1))")
 	case w.verb == update:
 		return fmt.Sprintf("UPDATE %s SET %s WHERE %s", w.table, w.list(w.keys, len(w.columns), "%[1]s = ?%[2]d", ", "), w.list(0, w.keys, "%[1]s = ?%[2]d", " AND "))

@@ -15,8 +15,9 @@ import (
 var runStatuses = []tarry.RunStatus{tarry.RunRunning, tarry.RunWaiting, tarry.RunComplete, tarry.RunStopped, tarry.RunFailed, tarry.RunCancelled}
 
 const (
-	runIsLive  = `status BETWEEN 0 AND 1`
-	runIsKept  = `status >= 0` // not being erased
+	// "+ 0" keeps a planner from scanning the status index for a few ids.
+	runIsLive  = `status + 0 BETWEEN 0 AND 1`
+	runIsKept  = `status + 0 >= 0` // not being erased
 	runColumns = "id revision bytes header:bytea"
 	rowColumns = "run_id path:text seq live status:text state:bytea"
 )

@@ -64,7 +64,7 @@ CREATE TABLE wakes (
     run_id  BIGINT NOT NULL,
     payload BYTEA NOT NULL
 );
-CREATE INDEX wakes_by_run ON wakes (run_id, id);
+CREATE INDEX wakes_by_run ON wakes (run_id);
 
 -- What an http step sends. Its id is its delivery's.
 CREATE TABLE requests (
