@@ -27,10 +27,10 @@ func (a *API) serverOperations() []operation {
 		method: "GET", path: "/healthz", id: "health", summary: "Check that the process is up.", open: true,
 		answers: map[int]any{200: Health{}}, handle: healthy,
 	}, {
-		method: "GET", path: "/readyz", id: "ready", summary: "Check that the database answers.", open: true,
+		method: "GET", path: "/readyz", id: "ready", summary: "Check that the database answers, and that its disk is not full.", open: true,
 		answers: map[int]any{200: Health{}}, handle: func(c *call) error {
-			if _, err := a.Store.Skew(c.Context()); err != nil {
-				return errors.Join(store.ErrUnavailable, err)
+			if err := a.Store.Ready(c.Context()); err != nil {
+				return err
 			}
 			return healthy(c)
 		},
