@@ -11,6 +11,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/tarry/tarry"
 	"github.com/tarry/tarry/internal/body"
 	"github.com/tarry/tarry/internal/courier"
 	"github.com/tarry/tarry/internal/engine"
@@ -35,6 +36,8 @@ type API struct {
 	Keys      []string
 	PublicURL string
 	Version   string
+
+	ConsoleLink func(baseURL, key string) tarry.ConsoleLink
 
 	keyHashes [][sha256.Size]byte
 }
@@ -97,7 +100,7 @@ func (a *API) Mount(mux *http.ServeMux) {
 }
 
 func (a *API) operations() []operation {
-	return slices.Concat(a.waitOperations(), a.flowOperations(), a.runOperations(), a.serverOperations())
+	return slices.Concat(a.waitOperations(), a.flowOperations(), a.runOperations(), a.consoleOperations(), a.serverOperations())
 }
 
 func (a *API) serve(w http.ResponseWriter, r *http.Request, byMethod map[string]*operation) (err error) {
@@ -124,7 +127,7 @@ func (a *API) serve(w http.ResponseWriter, r *http.Request, byMethod map[string]
 	}
 	if op.request != nil {
 		var release func()
-		c.body, release, err = a.Bodies.Read(w, r, body.MaxBytes)
+		c.body, c.ResponseWriter, release, err = a.Bodies.ReadToEcho(w, r, body.MaxBytes)
 		defer release()
 		if err != nil {
 			return err

@@ -49,7 +49,7 @@ func NewBudget() *Budget {
 			{largestBody: tinyBytes, room: semaphore.NewWeighted(32 << 20)},
 			{largestBody: smallBytes, room: semaphore.NewWeighted(64 << 20), work: semaphore.NewWeighted(32 << 20)},
 			{largestBody: mediumBytes, room: semaphore.NewWeighted(32 << 20), work: semaphore.NewWeighted(32 << 20)},
-			{largestBody: MaxBytes, room: semaphore.NewWeighted(96 << 20), work: semaphore.NewWeighted(copies * maxJSONBytes)},
+			{largestBody: MaxBytes, room: semaphore.NewWeighted(96 << 20), work: semaphore.NewWeighted(copies * MaxJSONBytes)},
 		},
 		patience: 5 * time.Second,
 		pace:     pace{silence: 30 * time.Second, bytesPerSecond: 4 << 10},
@@ -131,7 +131,10 @@ func (c claim) release() {
 }
 
 func (b *Budget) releaser(c claim) func() {
-	if c.pool == &b.pools[0] {
+	switch c.pool {
+	case nil:
+		return func() {}
+	case &b.pools[0]:
 		return b.releaseTiny
 	}
 	return c.release

@@ -44,7 +44,7 @@ func Decode(contentType string, raw []byte) (Decoded, error) {
 		return asBase64(raw), nil
 	}
 	switch size := quotedSize(text); {
-	case size > maxJSONBytes:
+	case size > MaxJSONBytes:
 		return asBase64(raw), nil
 	case label.isForm() && looksLikeForm(raw):
 		return decodeForm(raw, charset)
@@ -63,7 +63,7 @@ func decodeForm(raw []byte, c charset) (Decoded, error) {
 }
 
 func formOrBase64(form, raw []byte) Decoded {
-	if len(form) > maxJSONBytes {
+	if len(form) > MaxJSONBytes {
 		return asBase64(raw)
 	}
 	return Decoded{JSON: form, Form: true}

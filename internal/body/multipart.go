@@ -44,7 +44,7 @@ func decodeMultipart(raw []byte, boundary string, c charset) (Decoded, error) {
 			return Decoded{}, errTooManyFields
 		}
 		name, value, ok := partField(part.Header, content.Bytes(), c)
-		if !ok || len(fields.text)+len(value) > maxJSONBytes {
+		if !ok || len(fields.text)+len(value) > MaxJSONBytes {
 			return asBase64(raw), nil
 		}
 		fields.add(name, value)
@@ -72,7 +72,7 @@ func partField(header textproto.MIMEHeader, content []byte, c charset) (string, 
 		if declared := parseLabel(contentType).params["charset"]; declared != "" {
 			c = charsetNamed(declared)
 		}
-		if text, ok := c.decode(content); ok && quotedSize(text) <= maxJSONBytes {
+		if text, ok := c.decode(content); ok && quotedSize(text) <= MaxJSONBytes {
 			return string(name), jsonio.AppendString(nil, string(text)), true
 		}
 	}

@@ -22,8 +22,14 @@ var errOverLimit = errors.New("the body is over its limit")
 // errors are problems. The caller calls release once, when it no longer holds
 // the bytes; release is never nil, and does nothing after an error.
 func (b *Budget) Read(w http.ResponseWriter, r *http.Request, limit int) (raw []byte, release func(), err error) {
+	raw, held, err := b.readWhole(w, r, limit)
+	return raw, b.releaser(held), err
+}
+
+// readWhole holds no room after an error.
+func (b *Budget) readWhole(w http.ResponseWriter, r *http.Request, limit int) ([]byte, claim, error) {
 	if r.ContentLength == 0 {
-		return nil, func() {}, nil
+		return nil, claim{}, nil
 	}
 	limit = min(limit, MaxBytes)
 	raw, held, err := b.read(w, r, limit)
@@ -32,7 +38,7 @@ func (b *Budget) Read(w http.ResponseWriter, r *http.Request, limit int) (raw []
 		held, err = b.claimWork(r.Context(), held, raw)
 	}
 	if err == nil {
-		return raw, b.releaser(held), nil
+		return raw, held, nil
 	}
 	held.release()
 	// Otherwise net/http would wait for the rest of the body before it answers.
@@ -41,7 +47,7 @@ func (b *Budget) Read(w http.ResponseWriter, r *http.Request, limit int) (raw []
 	if errors.Is(err, errOverLimit) {
 		err = problem.New(http.StatusRequestEntityTooLarge, "The body is over the limit of %s, which is counted after decompression.", describeBytes(limit))
 	}
-	return nil, func() {}, err
+	return nil, claim{}, err
 }
 
 // read returns its claim even with an error.

@@ -296,3 +296,39 @@ func TestGrowingBodiesDoNotDeadlock(t *testing.T) {
 	}
 	senders.Wait()
 }
+
+func TestAnAnswerThatHasBegunHoldsNoRoomForCopies(t *testing.T) {
+	budget := NewBudget()
+	before := freeRoom(budget)
+	_, answer, release, err := budget.ReadToEcho(httptest.NewRecorder(), httptest.NewRequest(http.MethodPost, "/", bytes.NewReader(noise(2<<20))), MaxBytes)
+	if err != nil {
+		t.Fatal(err)
+	}
+	answer.WriteHeader(http.StatusCreated)
+	if during := freeRoom(budget); during[3] != [2]int64{before[3][0] - 2<<20, before[3][1]} {
+		t.Errorf("free room went from %v to %v", before, during)
+	}
+	if release(); freeRoom(budget) != before {
+		t.Error("not all room came back")
+	}
+}
+
+func FuzzRead(f *testing.F) {
+	const limit = 8 << 10
+	f.Add("gzip", gzipped([]byte("hello")), true)
+	f.Add("x-gzip, identity", gzipped(make([]byte, limit+1)), false)
+	f.Add("", noise(tinyBytes+1), true)
+	f.Fuzz(func(t *testing.T, encoding string, sent []byte, declared bool) {
+		budget, r := NewBudget(), httptest.NewRequest(http.MethodPost, "/", bytes.NewReader(sent))
+		if r.Header.Set("Content-Encoding", encoding); !declared {
+			r.ContentLength = -1
+		}
+		before := freeRoom(budget)
+		raw, release, err := budget.Read(httptest.NewRecorder(), r, limit)
+		release()
+		isClear := err == nil || problem.Is(err, 400) || problem.Is(err, 413) || problem.Is(err, 415)
+		if !isClear || len(raw) > limit || freeRoom(budget) != before || err == nil && encoding == "" && !bytes.Equal(raw, sent) {
+			t.Fatalf("got %d bytes, %v, and left the room %v", len(raw), err, freeRoom(budget))
+		}
+	})
+}

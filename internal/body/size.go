@@ -1,9 +1,9 @@
 package body
 
 const (
-	// maxJSONBytes fits any body in base64, and any text whose escapes are of two
+	// MaxJSONBytes fits any body in base64, and any text whose escapes are of two
 	// characters. Text of many control characters would take six times its size.
-	maxJSONBytes = 2*MaxBytes + 2
+	MaxJSONBytes = 2*MaxBytes + 2
 	// maxFields bounds a form, each of whose fields costs far more than its bytes.
 	maxFields = 100_000
 	// copies is how often a decoded body is in memory on its way to the store.
@@ -34,5 +34,5 @@ func decodedSize(raw []byte) int {
 			size += 3
 		}
 	}
-	return min(size, maxGrowth*len(raw), maxJSONBytes)
+	return min(size, maxGrowth*len(raw), MaxJSONBytes)
 }

@@ -37,6 +37,7 @@ type Engine struct {
 	runReads *batcher[*runRead]
 	specs    *specCache
 	payloads *semaphore.Weighted
+	pages    *semaphore.Weighted
 	watchers watchers
 	hints    chan ids.ID // nil on a store that is not shared
 
@@ -51,7 +52,7 @@ type Engine struct {
 func New(db *store.Store, retention time.Duration, measures *metrics.Set, log *slog.Logger) *Engine {
 	e := &Engine{
 		store: db, metrics: measures, log: log, retention: retention,
-		specs: newSpecCache(), payloads: semaphore.NewWeighted(payloadBudgetBytes),
+		specs: newSpecCache(), payloads: semaphore.NewWeighted(payloadBudgetBytes), pages: semaphore.NewWeighted(pageBudgetBytes),
 		watchers:   watchers{byID: map[ids.ID]*watch{}, draining: make(chan struct{})},
 		timerAlarm: alarm.New(db.Now), purgeAlarm: alarm.New(db.Now),
 	}

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/tarry/tarry"
+	"github.com/tarry/tarry/internal/body"
 	"github.com/tarry/tarry/internal/jsonio"
 	"github.com/tarry/tarry/internal/store"
 	"github.com/tarry/tarry/internal/wait"
@@ -14,9 +15,10 @@ import (
 
 const (
 	payloadBudgetBytes = 192 << 20 // held by all readers of large waits together
+	pageBudgetBytes    = 32 << 20  // and by those of up to a page, whom slow readers of the large must not hold up
 	maxBudgetDelay     = 10 * time.Second
 	callPageBytes      = 1 << 20
-	streamingBytes     = 18 << 20 // the most that a streaming reader holds: a page and one large payload
+	streamingBytes     = callPageBytes + body.MaxJSONBytes // the most that a streaming reader holds: a page and one large payload
 )
 
 // Result is a wait as it was at one moment. Large payloads stay in the store
@@ -39,13 +41,16 @@ func (r *Result) reserve(ctx context.Context, bytes int) (release func(), err er
 	if r.inMemory() {
 		return func() {}, nil
 	}
-	weight := int64(min(r.Bytes, bytes))
+	budget, weight := r.engine.payloads, int64(min(r.Bytes, bytes))
+	if weight <= callPageBytes {
+		budget = r.engine.pages
+	}
 	ctx, cancel := context.WithTimeout(ctx, maxBudgetDelay)
 	defer cancel()
-	if err := r.engine.payloads.Acquire(ctx, weight); err != nil {
+	if err := budget.Acquire(ctx, weight); err != nil {
 		return func() {}, err
 	}
-	return func() { r.engine.payloads.Release(weight) }, nil
+	return func() { budget.Release(weight) }, nil
 }
 
 func (r *Result) part(ctx context.Context, raw []byte, part store.Part) ([]byte, error) {
@@ -164,11 +169,8 @@ func (r *Result) WriteJSON(ctx context.Context, w io.Writer, head *tarry.Wait) e
 	out = append(out[:len(out)-1], `,"calls":{`...)
 	separator := ""
 	err = r.EachCall(ctx, func(call *wait.StoredCall) (err error) {
-		out = call.AppendMember(append(out, separator...), r.Spec)
-		if separator = ","; len(out) >= callPageBytes {
-			_, err = w.Write(out)
-			out = out[:0]
-		}
+		out, err = spill(w, call.AppendName(append(out, separator...), r.Spec), call.Opened())
+		out, separator = call.AppendClose(out), ","
 		return err
 	})
 	if err != nil {
@@ -179,8 +181,22 @@ func (r *Result) WriteJSON(ctx context.Context, w io.Writer, head *tarry.Wait) e
 		return err
 	}
 	if out = append(out, '}'); data != nil {
-		out = append(append(out, `,"data":`...), data...)
+		if out, err = spill(w, append(out, `,"data":`...), data); err != nil {
+			return err
+		}
 	}
 	_, err = w.Write(append(out, '}'))
 	return err
+}
+
+// spill appends a payload while that fits a page, and else writes both, so that a large one is never copied.
+func spill(w io.Writer, out, payload []byte) ([]byte, error) {
+	if len(out)+len(payload) < callPageBytes {
+		return append(out, payload...), nil
+	}
+	_, err := w.Write(out)
+	if err == nil {
+		_, err = w.Write(payload)
+	}
+	return out[:0], err
 }

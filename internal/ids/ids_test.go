@@ -27,3 +27,12 @@ func TestAnIDHasOneSpelling(t *testing.T) {
 		}
 	}
 }
+
+func FuzzParse(f *testing.F) {
+	f.Add(ID(1 << 40).Text("wait_"))
+	f.Fuzz(func(t *testing.T, text string) {
+		if id, ok := Parse("wait_", text); ok && (id < 0 || id.Text("wait_") != text) {
+			t.Fatalf("%q is read as %d", text, id)
+		}
+	})
+}

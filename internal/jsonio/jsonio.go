@@ -4,7 +4,6 @@ package jsonio
 
 import (
 	"bytes"
-	"crypto/sha256"
 	"errors"
 	"fmt"
 	"iter"
@@ -135,11 +134,16 @@ func Elements(raw []byte) iter.Seq[[]byte] {
 	}
 }
 
-// Fingerprint is the same for valid JSON values that differ only in key order,
-// whitespace and escapes.
-func Fingerprint(raw []byte) []byte {
-	value := jsontext.Value(bytes.Clone(raw))
-	_ = value.Format(jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true), jsontext.ReorderRawObjects(true))
-	sum := sha256.Sum256(value)
-	return sum[:16]
+// HasMoreTokens reports whether valid JSON has more than this many names, values and brackets.
+func HasMoreTokens(raw []byte, most int) bool {
+	if len(raw) <= most {
+		return false
+	}
+	decoder := newDecoder(raw)
+	for range most + 1 {
+		if _, err := decoder.ReadToken(); err != nil {
+			return false
+		}
+	}
+	return true
 }

@@ -51,13 +51,20 @@ func callBody(call []byte) []byte {
 
 // AppendMember appends the call as a member of a wait's "calls".
 func (c *StoredCall) AppendMember(dst []byte, spec *Spec) []byte {
-	dst = append(jsonio.AppendString(dst, spec.Parties[c.Place]), ':')
-	return c.appendTime(append(dst, c.JSON[:len(c.JSON)-1]...))
+	return c.AppendClose(append(c.AppendName(dst, spec), c.Opened()...))
 }
+
+// AppendName appends what comes before the call in a wait's "calls".
+func (c *StoredCall) AppendName(dst []byte, spec *Spec) []byte {
+	return append(jsonio.AppendString(dst, spec.Parties[c.Place]), ':')
+}
+
+// Opened is the call's JSON, up to what AppendClose adds.
+func (c *StoredCall) Opened() []byte { return c.JSON[:len(c.JSON)-1] }
 
 // AppendRevealed is AppendMember without the headers, for the other parties to see.
 func (c *StoredCall) AppendRevealed(dst []byte, spec *Spec) []byte {
-	dst = append(jsonio.AppendString(dst, spec.Parties[c.Place]), ':')
+	dst = c.AppendName(dst, spec)
 	separator := byte('{')
 	for name, value := range jsonio.Members(c.JSON) {
 		if name != "headers" {
@@ -65,9 +72,10 @@ func (c *StoredCall) AppendRevealed(dst []byte, spec *Spec) []byte {
 			separator = ','
 		}
 	}
-	return c.appendTime(dst)
+	return c.AppendClose(dst)
 }
 
-func (c *StoredCall) appendTime(dst []byte) []byte {
+// AppendClose ends the call with the time at which it came.
+func (c *StoredCall) AppendClose(dst []byte) []byte {
 	return append(append(append(dst, `,"receivedAt":"`...), c.At.Wire().String()...), `"}`...)
 }

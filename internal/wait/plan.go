@@ -72,6 +72,9 @@ func decode(raw []byte, into any) (given, error) {
 	if err != nil {
 		return nil, err
 	}
+	if err := checkBulk(object); err != nil {
+		return nil, err
+	}
 	if err := requests.Decode(object, into); err != nil {
 		return nil, err
 	}
