@@ -220,9 +220,11 @@ func (s *story) checkTimes(view op) {
 	if w.DueAt != nil {
 		due = instantOf(w.DueAt.Time)
 	}
+	// A move into the past leaves earlier calls standing. The model judges those.
+	backdated := slices.ContainsFunc(s.ops, func(o op) bool { return o.Kind == move && o.Deadline.At == due && (o.unknown() || o.Return > due) })
 	stamps := []tarry.Time{w.ParkedAt}
 	for party, call := range w.Calls {
-		if stamps = append(stamps, call.ReceivedAt); instantOf(call.ReceivedAt.Time) > due {
+		if stamps = append(stamps, call.ReceivedAt); instantOf(call.ReceivedAt.Time) > due && !backdated {
 			s.report(late, "%s was counted at %v in %v", party, call.ReceivedAt, view)
 		}
 	}

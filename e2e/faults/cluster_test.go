@@ -53,7 +53,7 @@ type cluster struct {
 	sql              *sql.DB // to the primary, past every proxy
 }
 
-func startCluster(t *testing.T, program, plant string) *cluster {
+func startDatabase(t *testing.T) *cluster {
 	primary, database := testkit.OwnPostgres(t)
 	parsed, err := url.Parse(database)
 	must(t, err)
@@ -62,9 +62,13 @@ func startCluster(t *testing.T, program, plant string) *cluster {
 	// Tarry must make its commits durable whatever the default is.
 	_, err = c.sql.Exec("ALTER DATABASE " + parsed.Path[1:] + " SET synchronous_commit = off")
 	must(t, err)
+	return c
+}
 
+func startCluster(t *testing.T, program, plant string) *cluster {
+	c := startDatabase(t)
 	for i := range nodeCount {
-		n := &node{name: fmt.Sprint("node-", i), proxy: newProxy(t, primary.Address()), skew: (i - 1) * skewSeconds, plant: plant}
+		n := &node{name: fmt.Sprint("node-", i), proxy: newProxy(t, c.primary.Address()), skew: (i - 1) * skewSeconds, plant: plant}
 		n.Process = testkit.StartProcess(t, testkit.ProcessOptions{Command: []string{program}, Args: []string{"--postgres", c.urlAt(n.proxy.address)}, Env: n.environment()})
 		n.confirmSkew(t)
 		c.nodes = append(c.nodes, n)
@@ -123,4 +127,8 @@ func (c *cluster) number(query string, args ...any) (n int) {
 // once it has locked or written a row. It is zero otherwise.
 func (c *cluster) lockingTransaction(backendPID uint32) int {
 	return c.number(`SELECT coalesce(max(backend_xid::text::bigint), 0) FROM pg_stat_activity WHERE pid = $1`, int(backendPID))
+}
+
+func (c *cluster) unreplicatedCommits() int {
+	return c.number(`SELECT count(*) FROM pg_stat_activity WHERE wait_event = 'SyncRep'`)
 }

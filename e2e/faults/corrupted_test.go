@@ -96,12 +96,15 @@ var corruptions = []corruption{
 	{"a key makes a second run", []rule{twoForOneKey}, onRun(func(run *tarry.Run) { run.ID += "2" })},
 	{"a timeout is a millisecond early", []rule{early}, onEnding(tarry.StatusTimeout, func(w *tarry.Wait) { w.ResumedAt = shifted(w.DueAt, -time.Millisecond) })},
 	{"a cancel is a millisecond late", []rule{late}, onEnding(tarry.StatusCancelled, func(w *tarry.Wait) { w.ResumedAt = shifted(w.DueAt, time.Millisecond) })},
-	{"a call is a millisecond late", []rule{late}, onEnding(tarry.StatusRejected, func(w *tarry.Wait) {
-		for party, call := range w.Calls {
-			call.ReceivedAt = *shifted(w.DueAt, time.Millisecond)
-			w.Calls[party] = call
-		}
-	})},
+	{"a call is a millisecond late", []rule{late}, func(h *history, final *op) bool {
+		unmoved := countOf(h.Ops, func(o op) bool { return o.Kind == move }) == 0
+		return unmoved && onEnding(tarry.StatusRejected, func(w *tarry.Wait) {
+			for party, call := range w.Calls {
+				call.ReceivedAt = *shifted(w.DueAt, time.Millisecond)
+				w.Calls[party] = call
+			}
+		})(h, final)
+	}},
 	{"a stamp is an hour behind", []rule{wrongClock}, onEnding(tarry.StatusComplete, func(w *tarry.Wait) { w.ParkedAt = *shifted(&w.ParkedAt, -time.Hour) })},
 	{"an answer is a 500", []rule{strangeAnswer}, onOp(op.counted, func(o, _ *op) { o.Status = http.StatusInternalServerError })},
 	{"a wait never ends", []rule{stuck}, onEnding(tarry.StatusTimeout, func(w *tarry.Wait) { w.Status = tarry.StatusWaiting })},

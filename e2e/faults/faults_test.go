@@ -122,16 +122,23 @@ func (r *trial) crash(*node) (connections int) {
 }
 
 // failover cuts the standby off first. Otherwise it would have every commit,
-// whether or not Tarry had waited for it.
+// whether or not Tarry had waited for it. Nodes then lose their connections too,
+// which must not reveal the commits that are still waiting.
 func (r *trial) failover(*node) (unreplicated int) {
 	if r.standby == nil {
 		r.addStandby()
 	}
 	r.replication.sever()
 	since := now()
+	for range 3 {
+		time.Sleep(outage)
+		for _, n := range r.nodes {
+			n.proxy.cutAll(r.primary.Address())
+		}
+	}
 	time.Sleep(outage)
 	within(patience, func() bool {
-		unreplicated = r.number(`SELECT count(*) FROM pg_stat_activity WHERE wait_event = 'SyncRep'`)
+		unreplicated = r.unreplicatedCommits()
 		notWaiting := r.count(since, func(o op) bool { return o.Call > since && o.Status == http.StatusCreated }) > 10
 		return unreplicated > 0 || notWaiting
 	})

@@ -38,13 +38,7 @@ func TestPromisesHoldUnderFaults(t *testing.T) {
 		t.Logf("%7d %s", counts[name], name)
 	}
 
-	found := check(h)
-	for _, v := range found[:min(len(found), 10)] {
-		t.Errorf("%s: %s", v.rule, v.detail)
-	}
-	if len(found) > 0 {
-		t.Fatalf("%d violations in all", len(found))
-	}
+	requireNone(t, check(h))
 	for _, s := range h.Strikes {
 		if s.Hits == 0 {
 			t.Errorf("%s on %s hit nothing", s.Fault, s.Node)
@@ -58,6 +52,16 @@ func TestPromisesHoldUnderFaults(t *testing.T) {
 	t.Run("corrupted", func(t *testing.T) { testCorruptionsAreCaught(t, h) })
 }
 
+func requireNone(t *testing.T, found []violation) {
+	t.Helper()
+	for _, v := range found[:min(len(found), 10)] {
+		t.Errorf("%s: %s", v.rule, v.detail)
+	}
+	if len(found) > 0 {
+		t.Fatalf("%d violations in all", len(found))
+	}
+}
+
 func obtainHistory(t *testing.T) (h history) {
 	if *historyFlag != "" {
 		saved, err := os.ReadFile(*historyFlag)
@@ -69,6 +73,8 @@ func obtainHistory(t *testing.T) (h history) {
 	r := startTrial(t, *seedFlag, build(t), "")
 	r.addStandby()
 	r.injectFor(*durationFlag)
+	// The planted bugs are looked for in unfinished histories, so a sound one must pass.
+	requireNone(t, slices.DeleteFunc(check(r.snapshot()), func(v violation) bool { return v.rule == stuck || v.rule == undelivered }))
 	return r.finish()
 }
 

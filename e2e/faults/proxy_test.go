@@ -62,10 +62,13 @@ func (p *proxy) connect(target string) {
 }
 
 // sever cuts every connection, and refuses new ones until connect.
-func (p *proxy) sever() (cut int) {
+func (p *proxy) sever() (cut int) { return p.cutAll("") }
+
+// cutAll cuts every connection, and sends new ones to target.
+func (p *proxy) cutAll(target string) (cut int) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	p.target = ""
+	p.target = target
 	for l := range p.links {
 		l.cut()
 	}

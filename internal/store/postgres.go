@@ -66,8 +66,17 @@ func openPostgres(ctx context.Context, url string) (dialect, error) {
 	if err := migratePostgres(ctx, config.ConnConfig); err != nil {
 		return nil, err
 	}
+	config.AfterConnect = forbidCancel
 	pool, err := pgxpool.NewWithConfig(ctx, config)
 	return &postgres{pool: pool, pooled: pooled}, err
+}
+
+// forbidCancel voids the cancel request that pgx sends when a connection breaks or
+// times out. PostgreSQL would stop waiting for its synchronous standby, and show
+// everyone a commit that a failover can still undo.
+func forbidCancel(_ context.Context, conn *pgx.Conn) error {
+	clear(conn.PgConn().SecretKey())
+	return nil
 }
 
 func migratePostgres(ctx context.Context, config *pgx.ConnConfig) error {
