@@ -63,6 +63,10 @@ func (a *app) serve(ctx context.Context, cmd *cli.Command) error {
 	}
 	if a.stderr.terminal {
 		a.welcome(running.URL(), config)
+		a.stderr.linef(`The console, for the next 5 minutes ("tarry console" makes a new link):`)
+		a.stderr.blankLine()
+		a.stderr.linef("  %s", running.ConsoleLink())
+		a.stderr.blankLine()
 	}
 	<-ctx.Done()
 	return running.Stop()

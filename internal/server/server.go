@@ -16,6 +16,7 @@ import (
 	"github.com/tarry/tarry/internal/api"
 	"github.com/tarry/tarry/internal/body"
 	"github.com/tarry/tarry/internal/callback"
+	"github.com/tarry/tarry/internal/console"
 	"github.com/tarry/tarry/internal/courier"
 	"github.com/tarry/tarry/internal/engine"
 	"github.com/tarry/tarry/internal/guard"
@@ -39,6 +40,7 @@ type Server struct {
 	engine         *engine.Engine
 	courier        *courier.Courier
 	runner         *runner.Runner
+	console        *console.Console
 	http           *http.Server
 	idle           freshConnections
 
@@ -103,7 +105,10 @@ func Start(ctx context.Context, cfg Config) (_ *Server, err error) {
 	mux.HandleFunc("/c/", public.ServeCallback)
 	mux.HandleFunc("/t/", public.ServeTrigger)
 	management := &api.API{Engine: s.engine, Runner: s.runner, Store: s.store, Courier: s.courier, Links: minter, Bodies: bodies, Metrics: measures, Keys: keys, PublicURL: s.publicURL, Version: cfg.Version}
+	s.console = &console.Console{Engine: s.engine, Runner: s.runner, Store: s.store, Courier: s.courier, Links: minter, Bodies: bodies, Keys: keys, Public: base, Version: cfg.Version, Authorize: management.Authorize}
+	management.ConsoleLink = s.console.Link
 	management.Mount(mux)
+	s.console.Mount(mux)
 	(&n8n.Protocol{Engine: s.engine, Store: s.store, Bodies: bodies, Authorize: management.Authorize}).Mount(mux)
 	s.serve(listener, withOptionalPrefix(base.Path, mux))
 
@@ -142,6 +147,11 @@ func withOptionalPrefix(prefix string, mux *http.ServeMux) http.Handler {
 			if _, pattern := mux.Handler(&stripped); pattern != "/" {
 				r = &stripped
 			}
+		} else if r.URL.Path == prefix {
+			if _, pattern := mux.Handler(r); pattern == "/" {
+				console.AddSlash(w, r)
+				return
+			}
 		}
 		mux.ServeHTTP(w, r)
 	})
@@ -170,6 +180,9 @@ func (s *Server) URL() string { return s.url }
 
 // PublicURL is the base of its links.
 func (s *Server) PublicURL() string { return s.publicURL }
+
+// ConsoleLink signs a browser in at the listening address, as the holder of the first key.
+func (s *Server) ConsoleLink() string { return s.console.Link(s.url, s.console.Keys[0]).URL }
 
 // Wake makes the background work look at the clock again, after Config.Clock has jumped.
 func (s *Server) Wake() {

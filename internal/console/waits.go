@@ -1,0 +1,121 @@
+package console
+
+import (
+	"cmp"
+	"strings"
+
+	"github.com/tarry/tarry"
+	"github.com/tarry/tarry/internal/engine"
+	"github.com/tarry/tarry/internal/ids"
+	"github.com/tarry/tarry/internal/store"
+	"github.com/tarry/tarry/internal/wait"
+)
+
+// waitRow is a wait in a few words.
+type waitRow struct {
+	tarry.Wait
+	Name, Who, Flow    string
+	Tags               []link
+	Parked, Due, Ended *moment
+}
+
+const namedInRow = 3
+
+func (v *visit) waitRow(w tarry.Wait) waitRow {
+	return waitRow{
+		Wait: w, Name: clip(waitName(&w), 200), Who: pendingNames(&w), Tags: labelLinks("waits", w.Labels),
+		Parked: v.moment(&w.ParkedAt), Due: v.moment(w.DueAt), Ended: v.moment(w.ResumedAt),
+	}
+}
+
+// waitRows adds the flows of the waits that runs own.
+func (v *visit) waitRows(waits []tarry.Wait) ([]waitRow, error) {
+	list, rows := make([]ids.ID, len(waits)), make([]waitRow, len(waits))
+	for i, w := range waits {
+		list[i], _ = ids.Parse(wait.IDPrefix, w.ID)
+	}
+	flows, err := v.Store.FlowsOfWaits(v.ctx, list)
+	for i, w := range waits {
+		rows[i] = v.waitRow(w)
+		rows[i].Flow = flows[list[i]]
+	}
+	return rows, err
+}
+
+// waitName is the most telling thing that its maker gave a wait.
+func waitName(w *tarry.Wait) string {
+	switch name := cmp.Or(w.Title, w.IdempotencyKey); {
+	case name != "":
+		return name
+	case w.Mode == tarry.ModeDuration && w.DueAt != nil:
+		return "Timer of " + span(w.DueAt.Sub(w.ParkedAt.Time))
+	case w.Mode == tarry.ModeTimestamp && w.DueAt != nil:
+		return "Until " + w.DueAt.UTC().Format("2 Jan 2006, 15:04 UTC")
+	case w.Expected > 1:
+		return plural(w.Expected, "callback")
+	default:
+		return "One callback"
+	}
+}
+
+// pendingNames is empty where nobody's silence matters any more.
+func pendingNames(w *tarry.Wait) string {
+	if w.Status == tarry.StatusComplete || w.Status == tarry.StatusRejected {
+		return ""
+	}
+	if w.Expected == 1 && len(w.Pending) == 1 && w.Pending[0] == "default" {
+		return "its callback"
+	}
+	var names []string
+	for _, name := range w.Pending[:min(len(w.Pending), namedInRow)] {
+		names = append(names, clip(name, 40))
+	}
+	text := strings.Join(names, ", ")
+	if others := w.Expected - w.Received - len(names); others > 0 {
+		text += " and " + count(others) + " more"
+	}
+	return text
+}
+
+type waitList struct {
+	*list
+	Rows []waitRow
+}
+
+func (v *visit) listWaits() error {
+	l, err := readList(v, "waits", wait.IDPrefix, store.Statuses())
+	if to := addressOfID(l.key); to != "" {
+		return v.redirect(to)
+	}
+	filter := store.Filter{Status: tarry.Status(l.status), Labels: l.labels, Key: l.key, ResumeFailed: v.query.Has("resume")}
+	l.Tabs = append(l.Tabs, link{Text: "Result given up", Href: v.here("resume", "failed", "status", "", "cursor", ""), Current: filter.ResumeFailed})
+	var found tarry.WaitPage
+	switch {
+	case err != nil:
+	case l.flow != "":
+		found, err = v.Engine.ListOfFlow(v.ctx, l.flow, filter, l.before, pageSize)
+	default:
+		found, err = v.Engine.List(v.ctx, filter, l.before, pageSize)
+	}
+	view := waitList{list: l}
+	if l.Pager = v.cursorPager(found.Next, "Newest", "Older"); l.flow != "" && found.Next != "" && len(found.Items) < pageSize {
+		l.Pager.Summary = "These are among " + count(engine.MaxSearchedForFlow) + " waits. There may be older ones."
+	}
+	if err == nil {
+		view.Rows, err = v.waitRows(found.Items)
+	}
+	return v.showList(l, view, err)
+}
+
+func (v *visit) cancelWaits() error {
+	return v.cancelMany(bulk{
+		noun: "wait", idPrefix: wait.IDPrefix, consequence: "Their URLs stop working, and whatever waits for them is told. This cannot be undone.",
+		one: func(id ids.ID, cancel wait.Cancel) (bool, error) {
+			step, err := v.Engine.Apply(v.ctx, id, cancel)
+			return step.Ended, err
+		},
+		matching: func(labels map[string]string, cancel wait.Cancel) (int, error) {
+			return v.Engine.CancelMatching(v.ctx, labels, cancel)
+		},
+	})
+}
