@@ -52,7 +52,7 @@ func WithHTTPClient(h *http.Client) Option {
 }
 
 // WithRetryFor sets how long a call is retried after its first failure. Zero
-// turns retries off, except in AwaitWait, which never gives up.
+// turns retries off, except in AwaitWait and AwaitRun, which never give up.
 func WithRetryFor(limit time.Duration) Option {
 	return func(c *Client) { c.retryFor = limit }
 }

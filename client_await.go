@@ -16,18 +16,37 @@ const (
 )
 
 // AwaitOption changes what AwaitWait does.
-type AwaitOption func(*awaiting)
+type AwaitOption func(*awaiting[Wait])
 
 // OnProgress has AwaitWait call report about once a second, on the caller's
 // goroutine: with the wait as it stands, without payloads, or with nil and the
 // reason why the server cannot be read just now.
 func OnProgress(report func(wait *Wait, outage error)) AwaitOption {
-	return func(a *awaiting) { a.report = report }
+	return func(a *awaiting[Wait]) { a.report = report }
 }
 
-type awaiting struct {
+// AwaitRunOption changes what AwaitRun does.
+type AwaitRunOption func(*awaiting[Run])
+
+// OnRunProgress is OnProgress for AwaitRun. The run has its first steps.
+func OnRunProgress(report func(run *Run, outage error)) AwaitRunOption {
+	return func(a *awaiting[Run]) { a.report = report }
+}
+
+// awaitable is a Wait or a Run.
+type awaitable interface {
+	hasStatus() bool
+	ended() bool
+}
+
+func (w Wait) hasStatus() bool { return w.Status != "" }
+func (w Wait) ended() bool     { return w.Status.Ended() }
+func (r Run) hasStatus() bool  { return r.Status != "" }
+func (r Run) ended() bool      { return r.Status.Ended() }
+
+type awaiting[T awaitable] struct {
 	client *Client
-	report func(*Wait, error)
+	report func(*T, error)
 	seen   bool // the server has answered, so the URL is right
 }
 
@@ -35,39 +54,58 @@ type awaiting struct {
 // result, not an error: look at its Status. It carries on through restarts and
 // outages of any length, until ctx is done; that does not cancel the wait.
 func (c *Client) AwaitWait(ctx context.Context, id string, opts ...AwaitOption) (*Wait, error) {
-	a := awaiting{client: c}
+	a := awaiting[Wait]{client: c}
 	for _, opt := range opts {
 		opt(&a)
 	}
 	// A short wait takes one request. A long one is not downloaded again and again.
-	first, block := Block(awaitBlock), awaitBlock
-	if a.report != nil {
-		first, block = WithoutPayloads(), progressBlock
+	if a.report == nil {
+		if wait, err := a.read(ctx, readRequest(id, Block(awaitBlock))); err != nil || wait.ended() {
+			return wait, err
+		}
 	}
-	wait, err := a.read(ctx, readRequest(id, first))
-	if err == nil && wait.Status.Ended() && a.report == nil {
-		return wait, nil
-	}
-	for asked := (time.Time{}); err == nil && !wait.Status.Ended(); {
-		a.tell(wait, nil)
-		sleep(ctx, minPollGap-time.Since(asked))
-		asked = time.Now()
-		wait, err = a.read(ctx, readRequest(id, Block(block), WithoutPayloads()))
-	}
-	if err != nil {
+	if _, err := a.poll(ctx, readRequest(id, WithoutPayloads())); err != nil {
 		return nil, err
 	}
 	return a.read(ctx, readRequest(id))
 }
 
-func (a *awaiting) read(ctx context.Context, r request) (*Wait, error) {
+// AwaitRun is AwaitWait for a run. A failed run counts as ended.
+func (c *Client) AwaitRun(ctx context.Context, id string, opts ...AwaitRunOption) (*Run, error) {
+	a := awaiting[Run]{client: c}
+	for _, opt := range opts {
+		opt(&a)
+	}
+	return a.poll(ctx, runRequest(http.MethodGet, id, ""))
+}
+
+// poll repeats a read until it shows an ending. The first report comes at once.
+func (a *awaiting[T]) poll(ctx context.Context, r request) (*T, error) {
+	if a.report == nil {
+		Block(awaitBlock)(&r)
+	}
+	for asked := (time.Time{}); ; {
+		value, err := a.read(ctx, r)
+		if err != nil || (*value).ended() {
+			return value, err
+		}
+		if a.report != nil {
+			a.report(value, nil)
+			Block(progressBlock)(&r)
+		}
+		sleep(ctx, minPollGap-time.Since(asked))
+		asked = time.Now()
+	}
+}
+
+func (a *awaiting[T]) read(ctx context.Context, r request) (*T, error) {
 	var pauses backoff
 	for {
-		wait, err := callOnce[Wait](ctx, a.client, r)
+		value, err := callOnce[T](ctx, a.client, r)
 		switch {
-		case err == nil && wait.Status != "":
+		case err == nil && (*value).hasStatus():
 			a.seen = true
-			return wait, nil
+			return value, nil
 		case err == nil:
 			// Someone else's JSON has no status, which must not pass for an ending.
 			err = &ReplyError{Origin: a.client.origin, Status: http.StatusOK}
@@ -81,13 +119,9 @@ func (a *awaiting) read(ctx context.Context, r request) (*Wait, error) {
 			// A proxy whose server is away may say anything, even 404. Only Tarry's word is final.
 			return nil, err
 		}
-		a.tell(nil, err)
+		if a.report != nil {
+			a.report(nil, err)
+		}
 		sleep(ctx, pauses.next(retryAfter))
-	}
-}
-
-func (a *awaiting) tell(wait *Wait, outage error) {
-	if a.report != nil {
-		a.report(wait, outage)
 	}
 }

@@ -7,9 +7,9 @@ import (
 	"strings"
 )
 
-// ErrStateLost is ClearWait's error when the wait is gone, as was asked, but
-// the answer that held its last state never arrived.
-var ErrStateLost = errors.New("the wait is gone, but the answer with its last state was lost")
+// ErrStateLost is the error of ClearWait or DeleteFlow when the thing is gone,
+// as was asked, but the answer that held its last state never arrived.
+var ErrStateLost = errors.New("it is gone, but the answer with its last state was lost")
 
 // UnavailableError is a call that got no verdict from the server before its
 // retries or its context ran out.

@@ -25,12 +25,15 @@ type request struct {
 	method string
 	path   string
 	query  url.Values
+	header map[string]string // laid over the usual headers
 	body   []byte
 
 	// slowBy is how much longer than usual the server may take to begin its reply.
 	slowBy time.Duration
 	// ifRepeated rewords a refusal that an earlier attempt may have caused.
 	ifRepeated func(refusal error) error
+	// created, if set, learns whether the reply was a 201.
+	created *bool
 }
 
 // call sends a request until it has a verdict, and returns the JSON reply.
@@ -60,6 +63,9 @@ func callOnce[T any](ctx context.Context, c *Client, r request) (*T, error) {
 		}
 		if !hasType(reply, "application/json") || json.Unmarshal(raw, &value) != nil {
 			return newReplyError(c.origin, reply)
+		}
+		if r.created != nil {
+			*r.created = reply.StatusCode == http.StatusCreated
 		}
 		return nil
 	})
@@ -110,6 +116,9 @@ func (c *Client) newHTTPRequest(ctx context.Context, r request) (*http.Request, 
 	}
 	if c.apiKey != "" {
 		outgoing.Header.Set("Authorization", "Bearer "+c.apiKey)
+	}
+	for name, value := range r.header {
+		outgoing.Header.Set(name, value)
 	}
 	return outgoing, nil
 }

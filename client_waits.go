@@ -13,11 +13,11 @@ func waitRequest(method, id, action string) request {
 	return request{method: method, path: waitsPath + "/" + segment(id) + action, query: url.Values{}}
 }
 
-// ReadOption changes what GetWait asks for.
+// ReadOption changes what GetWait or GetRun asks for.
 type ReadOption func(*request)
 
-// Block makes GetWait answer as soon as the wait ends, or else after limit
-// (up to 5 minutes) with the wait still waiting.
+// Block makes a read answer as soon as the wait or run ends, or else after
+// limit (up to 5 minutes) with it as it stands.
 func Block(limit time.Duration) ReadOption {
 	return func(r *request) {
 		if limit = limit.Truncate(time.Millisecond); limit > 0 {
@@ -27,7 +27,7 @@ func Block(limit time.Duration) ReadOption {
 	}
 }
 
-// WithoutPayloads leaves out Calls and Data, and all but the first 100 of Pending.
+// WithoutPayloads leaves out a wait's Calls and Data, and all but the first 100 of Pending.
 func WithoutPayloads() ReadOption {
 	return func(r *request) { r.query.Set("payloads", "false") }
 }
@@ -38,7 +38,10 @@ func (c *Client) GetWait(ctx context.Context, id string, opts ...ReadOption) (*W
 }
 
 func readRequest(id string, opts ...ReadOption) request {
-	r := waitRequest(http.MethodGet, id, "")
+	return waitRequest(http.MethodGet, id, "").with(opts)
+}
+
+func (r request) with(opts []ReadOption) request {
 	for _, opt := range opts {
 		opt(&r)
 	}
@@ -70,7 +73,11 @@ func (c *Client) CancelWait(ctx context.Context, id, reason string) (*Wait, erro
 // CancelWaits cancels every wait that has all of the labels, and counts them.
 // The count leaves out those ended by an attempt whose answer was lost.
 func (c *Client) CancelWaits(ctx context.Context, labels map[string]string, reason string) (int, error) {
-	r := request{method: http.MethodPost, path: waitsPath + "/cancel"}
+	return c.cancelMatching(ctx, waitsPath, labels, reason)
+}
+
+func (c *Client) cancelMatching(ctx context.Context, path string, labels map[string]string, reason string) (int, error) {
+	r := request{method: http.MethodPost, path: path + "/cancel"}
 	result, err := callWith[Cancelled](ctx, c, r, CancelMatchingRequest{Labels: labels, Reason: reason})
 	if err != nil {
 		return 0, err
@@ -94,13 +101,15 @@ func (c *Client) ForceClearWait(ctx context.Context, id string) (*Wait, error) {
 
 func clearRequest(id string) request {
 	r := waitRequest(http.MethodDelete, id, "")
-	r.ifRepeated = func(refusal error) error {
-		if IsStatus(refusal, http.StatusNotFound) {
-			return ErrStateLost
-		}
-		return refusal
-	}
+	r.ifRepeated = stateLostIfGone
 	return r
+}
+
+func stateLostIfGone(refusal error) error {
+	if IsStatus(refusal, http.StatusNotFound) {
+		return ErrStateLost
+	}
+	return refusal
 }
 
 // Redeliver sends an ended wait's result to its resume target again. Like every
