@@ -50,3 +50,13 @@ func TestVerifySignature(t *testing.T) {
 		wantErrorWith(t, tarry.VerifySignature(unusable, signedAt(now), body), "must be whsec_ and base64")
 	}
 }
+
+func FuzzVerifySignature(f *testing.F) {
+	f.Add("whsec_c2VjcmV0", "msg_1", int64(0), "v1,c2lnbmF0dXJl v2,x", []byte(`{}`))
+	f.Fuzz(func(t *testing.T, secret, id string, age int64, signature string, body []byte) {
+		header := http.Header{"Webhook-Id": {id}, "Webhook-Timestamp": {strconv.FormatInt(time.Now().Unix()-age, 10)}, "Webhook-Signature": {signature}}
+		if tarry.VerifySignature(secret, header, body) == nil {
+			t.Fatal("a guessed signature was accepted")
+		}
+	})
+}
