@@ -40,6 +40,10 @@ func (a *app) run(ctx context.Context, args []string) int {
 }
 
 func (a *app) complain(err error) {
+	if faulty, ok := errors.AsType[*fileFaults](err); ok {
+		faulty.print(a.stderr)
+		return
+	}
 	a.stderr.linef("tarry: %v", err)
 	if advised, ok := errors.AsType[*advisedError](err); ok {
 		a.stderr.linef("%s", advised.advice)
@@ -67,6 +71,10 @@ func (a *app) root() *cli.Command {
 			a.serveCommand(),
 			a.waitCommand(),
 			a.waitsCommand(),
+			a.runCommand(),
+			a.runsCommand(),
+			a.flowsCommand(),
+			a.consoleCommand(),
 			a.backupCommand(),
 			a.keyCommand(),
 			a.signingSecretCommand(),

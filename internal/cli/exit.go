@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"fmt"
 
 	"github.com/tarry/tarry"
@@ -11,7 +12,7 @@ const (
 	exitError    = 1 // the command's own errors, never an ending
 	exitTimeout  = 2
 	exitRejected = 3
-	exitStopped  = 4 // cancelled or failed
+	exitStopped  = 4 // any other ending
 )
 
 // exitCode ends a command that has already said all there is to say.
@@ -27,6 +28,21 @@ func exitFor(status tarry.Status) error {
 	case tarry.StatusTimeout:
 		return exitCode(exitTimeout)
 	case tarry.StatusRejected:
+		return exitCode(exitRejected)
+	default:
+		return exitCode(exitStopped)
+	}
+}
+
+// exitForRun gives a run the code of the wait that stopped or failed it.
+func exitForRun(run *tarry.Run) error {
+	if run.Status == tarry.RunComplete {
+		return nil
+	}
+	switch cmp.Or(run.StoppedBy, run.FailedBy, &tarry.StepExit{}).Exit {
+	case tarry.StepTimeout:
+		return exitCode(exitTimeout)
+	case tarry.StepRejected:
 		return exitCode(exitRejected)
 	default:
 		return exitCode(exitStopped)

@@ -3,7 +3,6 @@ package cli
 import (
 	"context"
 	"fmt"
-	"net/http"
 	"slices"
 	"strings"
 	"time"
@@ -27,15 +26,19 @@ func (a *app) newFollower() *follower {
 // introduce says what is being waited for.
 func (f *follower) introduce(wait *tarry.Wait) {
 	f.last = wait
+	f.note("%s %s.", wait.ID, expectation(wait))
+}
+
+func expectation(wait *tarry.Wait) string {
 	switch {
 	case wait.Status.Ended():
-		f.note("%s has already ended.", wait.ID)
+		return "has already ended"
 	case wait.Mode != tarry.ModeWebhook:
-		f.note("%s is waiting until %s.", wait.ID, deadline(wait))
+		return "is waiting until " + deadline(wait)
 	case wait.DueAt == nil:
-		f.note("%s is waiting for %s, with no deadline.", wait.ID, awaited(wait))
+		return fmt.Sprintf("is waiting for %s, with no deadline", awaited(wait))
 	default:
-		f.note("%s is waiting for %s until %s.", wait.ID, awaited(wait), deadline(wait))
+		return fmt.Sprintf("is waiting for %s until %s", awaited(wait), deadline(wait))
 	}
 }
 
@@ -65,10 +68,7 @@ func deadline(wait *tarry.Wait) string {
 func (f *follower) await(ctx context.Context, conn *connection) (*tarry.Wait, error) {
 	defer f.clear()
 	wait, err := conn.AwaitWait(ctx, f.last.ID, tarry.OnProgress(f.update))
-	if tarry.IsStatus(err, http.StatusNotFound) {
-		return nil, fmt.Errorf("%s is gone: it was cleared, or the server now has another store", f.last.ID)
-	}
-	return wait, err
+	return wait, explainGone(err, f.last.ID)
 }
 
 func (f *follower) update(wait *tarry.Wait, outage error) {
@@ -83,7 +83,7 @@ func (f *follower) update(wait *tarry.Wait, outage error) {
 		f.note("The deadline is now %s.", deadline(wait))
 	}
 	f.last = wait
-	f.status(liveLine(wait))
+	f.status(strings.Join(append([]string{"Waiting"}, standing(wait)...), " · "))
 }
 
 // news names those who answered between two readings, if both name all who are pending.
@@ -106,15 +106,15 @@ func tally(wait *tarry.Wait) string {
 	return text
 }
 
-func liveLine(wait *tarry.Wait) string {
-	parts := []string{"Waiting"}
+// standing is what a live line says about a wait.
+func standing(wait *tarry.Wait) (parts []string) {
 	if wait.DueAt != nil {
 		parts = append(parts, span(max(time.Until(wait.DueAt.Time), 0))+" left")
 	}
 	if wait.Expected > 1 {
 		parts = append(parts, tally(wait), "pending: "+pendingNames(wait, namesInALine))
 	}
-	return strings.Join(parts, " · ")
+	return parts
 }
 
 // finish prints an ended wait, and returns its exit code.

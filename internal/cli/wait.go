@@ -2,24 +2,10 @@ package cli
 
 import (
 	"context"
-	"errors"
-	"fmt"
-	"maps"
-	"net/http"
-	"slices"
-	"time"
 
 	"github.com/urfave/cli/v3"
 
 	"github.com/tarry/tarry"
-)
-
-const (
-	// cancelGrace is how long after a signal the cancel is tried.
-	cancelGrace = 10 * time.Second
-	// createPatience is how long a create that may have been stored is repeated.
-	createPatience = 5 * time.Minute
-	urlsOnAScreen  = 20
 )
 
 func (a *app) waitCommand() *cli.Command {
@@ -35,7 +21,7 @@ SIGINT or SIGTERM cancels the wait.`,
 		Flags: append(requestFlags(),
 			&cli.BoolFlag{Name: "detach", Usage: "print the new wait with its URLs, and return"},
 			&cli.BoolFlag{Name: "dry-run", Usage: "check the request, but store and send nothing"},
-			&cli.BoolFlag{Name: "show-urls", Usage: "show the callback URLs; whoever reads them can answer", DefaultText: "on a terminal"},
+			showURLsFlag(),
 			alwaysJSONFlag(),
 		),
 	})
@@ -58,7 +44,11 @@ func (a *app) wait(ctx context.Context, cmd *cli.Command, conn *connection) erro
 	cleanup, stop := outlast(ctx, cancelGrace)
 	defer stop()
 	f := a.newFollower()
-	wait, err := create(ctx, cleanup, conn, request, &f.progress)
+	key := request.ensureIdempotencyKey()
+	wait, err := create(ctx, cleanup, conn, &f.progress, "wait", "--key "+shellWord(key),
+		func(ctx context.Context, client *tarry.Client) (*tarry.Wait, error) {
+			return client.CreateWaitJSON(ctx, request.encode())
+		})
 	switch {
 	case err != nil:
 		return err
@@ -83,78 +73,19 @@ func (a *app) wait(ctx context.Context, cmd *cli.Command, conn *connection) erro
 	}
 }
 
-// create gives up soon on a server that was never reached. Once the wait may
-// exist it carries on, even past a signal, because only the id can cancel it.
-func create(ctx, cleanup context.Context, conn *connection, request object, p *progress) (*tarry.Wait, error) {
-	key := request.ensureIdempotencyKey()
-	body := request.encode()
-	wait, err := conn.CreateWaitJSON(ctx, body)
-	unavailable, ok := errors.AsType[*tarry.UnavailableError](err)
-	if !ok || !unavailable.MaybeApplied {
-		return wait, err
-	}
-	if ctx.Err() == nil {
-		p.outage(unavailable.Err)
-	}
-	wait, err = conn.retryingFor(createPatience).CreateWaitJSON(cleanup, body)
-	if _, still := errors.AsType[*tarry.UnavailableError](err); still {
-		return nil, advise(fmt.Errorf("no answer from %s, so the wait may or may not exist", unavailable.Origin),
-			"Look for it with: tarry waits list --key %s", shellWord(key))
-	}
-	if err == nil {
-		p.outage(nil)
-	}
-	return wait, err
-}
-
-// cancelOwnWait reports how the wait really ended: the cancel may come too late.
 func cancelOwnWait(ctx context.Context, conn *connection, f *follower, id string) error {
-	f.note("Interrupted. Cancelling %s; a second signal leaves it as it is.", id)
-	client := conn.retryingFor(2 * cancelGrace)
-	wait, err := client.CancelWait(ctx, id, "tarry wait was interrupted")
-	if tarry.IsStatus(err, http.StatusConflict) {
-		f.note("It had already ended.")
-		wait, err = client.GetWait(ctx, id)
+	wait, err := cancelOwn(ctx, conn, &f.progress, "wait", id, (*tarry.Client).CancelWait, (*tarry.Client).GetWait)
+	if err != nil {
+		return err
 	}
-	if err == nil {
-		return f.finish(wait)
-	}
-	if ctx.Err() != nil {
-		err = fmt.Errorf("the server did not answer within %v", cancelGrace)
-	}
-	return advise(fmt.Errorf("%s may still be waiting: %w", id, err), "Cancel it with: tarry waits cancel %s", id)
+	return f.finish(wait)
 }
 
 func (a *app) showHowToAnswer(cmd *cli.Command, request object, wait *tarry.Wait) {
-	asked := cmd.Bool("show-urls")
-	if !asked && (cmd.IsSet("show-urls") || !a.stderr.terminal) {
-		if !request.tellsParties() {
-			a.stderr.linef("Its URLs are secret, and nobody was sent them. Get them with: tarry waits urls %s", wait.ID)
-		}
-		return
+	switch few := urlsShown(cmd, a.stderr); {
+	case few > 0:
+		a.stderr.howToAnswer(wait, request.has("approval"), few)
+	case !request.tellsParties():
+		a.stderr.linef("Its URLs are secret, and nobody was sent them. Get them with: tarry waits urls %s", wait.ID)
 	}
-
-	names := slices.Sorted(maps.Keys(wait.CallbackURLs))
-	shown := names
-	if !asked {
-		shown = names[:min(len(names), urlsOnAScreen)]
-	}
-	heading, command := "Answer with a POST of any body:", func(url string) string { return `curl -d '{}' ` + shellWord(url) }
-	if request.has("approval") {
-		heading, command = "Open to approve or reject:", func(url string) string { return url }
-	}
-	var rows table
-	for _, name := range shown {
-		rows.add("  "+name, command(wait.CallbackURLs[name]))
-	}
-	if wait.SharedURL != "" {
-		rows.add("  (shared)", wait.SharedURL)
-	}
-	a.stderr.blankLine()
-	a.stderr.linef("%s", heading)
-	a.stderr.table(rows)
-	if rest := len(names) - len(shown); rest > 0 {
-		a.stderr.linef("  and %d more: tarry waits urls %s", rest, wait.ID)
-	}
-	a.stderr.blankLine()
 }

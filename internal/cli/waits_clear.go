@@ -27,7 +27,7 @@ func (a *app) clear(ctx context.Context, cmd *cli.Command, conn *connection) err
 	if cmd.Bool("force") {
 		clearWait = conn.ForceClearWait
 	}
-	return a.changeEach(cmd, conn, func(id string) error {
+	return a.changeEach(cmd, conn, "the id of a wait", func(id string) error {
 		wait, err := clearWait(ctx, id)
 		if errors.Is(err, tarry.ErrStateLost) {
 			return a.report(cmd, map[string]string{"id": id}, "Cleared %s; the answer with its last state was lost.", id)

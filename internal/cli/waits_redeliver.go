@@ -16,7 +16,7 @@ func (a *app) redeliverCommand() *cli.Command {
 }
 
 func (a *app) redeliver(ctx context.Context, cmd *cli.Command, conn *connection) error {
-	return a.changeEach(cmd, conn, func(id string) error {
+	return a.changeEach(cmd, conn, "the id of a wait", func(id string) error {
 		wait, err := conn.Redeliver(ctx, id)
 		if err != nil {
 			return err
