@@ -30,6 +30,9 @@ type settings struct {
 	burst        int
 	parked       int
 	peerParked   int
+	parkedRuns   int
+	loopItems    int
+	queued       int
 
 	tarryBinary string
 	profileDir  string
@@ -91,6 +94,9 @@ func parseFlags() (settings, error) {
 		{&s.burst, "burst", 5000, 1, "timers in burst"},
 		{&s.parked, "parked", 20000, 1, "waits in parked"},
 		{&s.peerParked, "peer-parked", 20000, 1, "the most waits that Restate and DBOS park"},
+		{&s.parkedRuns, "parked-runs", manyRuns, fewRuns, "runs in parked-runs"},
+		{&s.loopItems, "loop", longLoop, loopGrowth, "items in the longer loop"},
+		{&s.queued, "queued", 100_000, fewDeliveries, "deliveries in outbox"},
 	}
 	for _, count := range counts {
 		flag.IntVar(count.value, count.name, count.standard, count.usage)

@@ -36,6 +36,27 @@ const (
 	narrowTime metric = "wide, ms for 1,000 callbacks"
 	wideTime   metric = "wide, ms for 10,000 callbacks"
 	wideGrowth metric = "wide, 10,000 over 1,000"
+
+	runsCount         metric = "parked runs, runs"
+	fewRunsMemory     metric = "parked runs, MiB of memory with 1,000"
+	runsMemory        metric = "parked runs, MiB of memory with all"
+	runsAddedMemory   metric = "parked runs, MiB added"
+	runsRestartMemory metric = "parked runs, MiB of memory after a restart"
+
+	loopCount      metric = "loop, items in the longer"
+	shortSetsTime  metric = "loop of sets, ms for the shorter"
+	longSetsTime   metric = "loop of sets, ms for the longer"
+	setsGrowth     metric = "loop of sets, longer over shorter"
+	shortWaitsTime metric = "loop of waits, ms for the shorter"
+	longWaitsTime  metric = "loop of waits, ms for the longer"
+	waitsGrowth    metric = "loop of waits, longer over shorter"
+
+	queuedCount       metric = "outbox, deliveries queued"
+	fewQueuedMemory   metric = "outbox, MiB of memory with 10,000"
+	queuedMemory      metric = "outbox, MiB of memory with all"
+	queuedAddedMemory metric = "outbox, MiB added"
+	fewQueuedDelay    metric = "outbox, p50 ms to a healthy receiver with 10,000"
+	queuedDelay       metric = "outbox, p50 ms to a healthy receiver with all"
 )
 
 type cell struct {

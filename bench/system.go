@@ -6,6 +6,7 @@ import (
 	"net/http"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"time"
 
@@ -47,6 +48,7 @@ type ticket struct {
 	resultURL    string
 	resultHeader http.Header
 	resultMarker []byte // what the result must hold beside the payloads
+	payloadField []byte // if set, the field whose value the one payload must be
 }
 
 func (t ticket) answer(c *client, party int, payload []byte) error {
@@ -58,6 +60,9 @@ func (t ticket) requireResult(c *client, payloads ...[]byte) error {
 	result, err := c.get(t.resultURL, t.resultHeader)
 	if err != nil {
 		return err
+	}
+	if t.payloadField != nil {
+		payloads = [][]byte{slices.Concat(t.payloadField, payloads[0])}
 	}
 	return errors.Join(requirePayloads(result, t.resultMarker), requirePayloads(result, payloads...))
 }

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"net/http"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -15,11 +16,13 @@ import (
 const (
 	tarryKey      = "the-key-of-the-benchmark"
 	callbackBase  = serverURL + "/c/"
-	flowURL       = serverURL + "/v1/flows/bench"
+	flowsURL      = serverURL + "/v1/flows/"
 	blockUntilEnd = "?block=1m"
 )
 
-const flowFile = `name: bench
+const gateFlowName = "gate"
+
+const gateFlow = `
 steps:
   - id: gate
     wait:
@@ -31,6 +34,9 @@ steps:
 var (
 	keyedHeader    = withHeader(plainHeader, "Authorization", "Bearer "+tarryKey)
 	completeMarker = []byte(`"status":"` + tarry.StatusComplete + `"`)
+	// A step has a status too, but only the run has a message after it.
+	runCompleteMarker = []byte(`"status":"` + tarry.RunComplete + `","message":`)
+	outputField       = []byte(`"output":`)
 )
 
 func (s *system) startTarry(c *client, programs programDir, onPostgres bool) error {
@@ -78,18 +84,21 @@ func (tarryAPI) createTimer(c *client, due time.Time, resumeURL string, data []b
 	return err
 }
 
-func putFlow(c *client) error {
+func putFlow(c *client, name, file string) error {
 	header := withHeader(keyedHeader, "Content-Type", "application/yaml")
-	_, err := c.send(http.MethodPut, flowURL, header, []byte(flowFile))
+	_, err := c.send(http.MethodPut, flowsURL+name, header, []byte(file))
 	return err
 }
 
-func startRun(c *client) (ticket, error) {
-	started, err := c.post(flowURL+"/runs", keyedHeader, []byte(`{"input":{}}`))
+// startRun starts a flow that begins with this many callbacks.
+func startRun(c *client, flow string, input []byte, callbacks int) (ticket, error) {
+	started, err := c.post(flowsURL+flow+"/runs", keyedHeader, slices.Concat([]byte(`{"input":`), input, []byte("}")))
 	if err != nil {
 		return ticket{}, err
 	}
-	return readTicket(started, serverURL+"/v1/runs/", 1)
+	run, err := readTicket(started, serverURL+"/v1/runs/", callbacks)
+	run.resultMarker, run.payloadField = runCompleteMarker, outputField
+	return run, err
 }
 
 // readTicket reads the answer to the creation of a wait or a run.

@@ -12,6 +12,20 @@ const (
 
 const million = 1_000_000
 
+// scale is a size that a workload must reach for a target to count as met.
+type scale struct {
+	count metric
+	flag  string
+	least int
+}
+
+var (
+	millionParked = scale{parkedCount, "parked", million}
+	millionQueued = scale{queuedCount, "queued", million}
+	allRunsParked = scale{runsCount, "parked-runs", manyRuns}
+	fullLoop      = scale{loopCount, "loop", longLoop}
+)
+
 // target bounds one of Tarry's figures, or its ratio to a peer's.
 type target struct {
 	metric metric
@@ -19,7 +33,7 @@ type target struct {
 	bound  bound
 	limit  float64
 	peer   string // empty: the limit is on the figure itself
-	parked int    // how many waits must be parked for it to count as met
+	needs  scale
 }
 
 var targets = []target{
@@ -32,12 +46,18 @@ var targets = []target{
 	{metric: latencyP50, bound: atMost, limit: 0.5, peer: restate},
 	{metric: lateP99, bound: atMost, limit: 1, peer: restate},
 	{metric: burstTime, bound: atMost, limit: 0.5, peer: restate},
-	{metric: parkedMemory, bound: under, limit: 100, parked: million},
-	{metric: parkedIdleCPU, bound: under, limit: 1, parked: million},
+	{metric: parkedMemory, bound: under, limit: 100, needs: millionParked},
+	{metric: parkedIdleCPU, bound: under, limit: 1, needs: millionParked},
 	{metric: diskPerWait, bound: under, limit: 500},
-	{metric: restartTime, bound: atMost, limit: 0.2, peer: restate, parked: million},
-	{metric: parkedCycleShare, bound: atLeast, limit: 80, parked: million},
+	{metric: restartTime, bound: atMost, limit: 0.2, peer: restate, needs: millionParked},
+	{metric: parkedCycleShare, bound: atLeast, limit: 80, needs: millionParked},
 	{metric: wideGrowth, bound: atMost, limit: 12},
+	{metric: runsAddedMemory, bound: under, limit: 10, needs: allRunsParked},
+	{metric: runsRestartMemory, bound: under, limit: 100, needs: allRunsParked},
+	{metric: setsGrowth, bound: atMost, limit: 12, needs: fullLoop},
+	{metric: waitsGrowth, bound: atMost, limit: 12, needs: fullLoop},
+	{metric: queuedAddedMemory, bound: under, limit: 10, needs: millionQueued},
+	{metric: queuedDelay, bound: under, limit: 100, needs: millionQueued},
 }
 
 // verdict is a row of the report's second table.
@@ -59,10 +79,10 @@ func (t target) judge(r *results, system string) (verdict, bool) {
 	}
 
 	v := verdict{reached: formatFigure(value) + unit, wanted: fmt.Sprintf("%s %g%s", t.bound, t.limit, unit), outcome: "met"}
-	if parked, _ := r.figure(parkedCount, system); !t.allows(value) {
+	if count, _ := r.figure(t.needs.count, system); !t.allows(value) {
 		v.outcome = "**missed**"
-	} else if parked < float64(t.parked) {
-		v.outcome = fmt.Sprintf("open: needs `-parked %d`", t.parked)
+	} else if count < float64(t.needs.least) {
+		v.outcome = fmt.Sprintf("open: needs `-%s %d`", t.needs.flag, t.needs.least)
 	}
 	return v, true
 }

@@ -27,6 +27,10 @@ func TestTargetRows(t *testing.T) {
 			rounds{{parkedMemory, tarrySQLite}: {50}, {parkedCount, tarrySQLite}: {million - 1}},
 			[]string{tarrySQLite, "50.0", "under 100", "open: needs `-parked 1000000`"},
 		},
+		"too few queued, however many parked": {
+			rounds{{queuedDelay, tarrySQLite}: {5}, {queuedCount, tarrySQLite}: {1000}, {parkedCount, tarrySQLite}: {million}},
+			[]string{tarrySQLite, "5.00", "under 100", "open: needs `-queued 1000000`"},
+		},
 		"enough parked": {
 			rounds{{parkedMemory, tarrySQLite}: {50}, {parkedCount, tarrySQLite}: {million}},
 			[]string{tarrySQLite, "50.0", "under 100", "met"},

@@ -33,6 +33,9 @@ var workloads = []workload{
 	{name: "burst", run: runBurst},
 	{name: "parked", run: runParked},
 	{name: "wide", run: runWide, tarryOnly: true},
+	{name: "parked-runs", run: runParkedRuns, tarryOnly: true},
+	{name: "loop", run: runLoop, tarryOnly: true},
+	{name: "outbox", run: runOutbox, tarryOnly: true},
 }
 
 func workloadNames() []string {

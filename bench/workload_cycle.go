@@ -41,10 +41,10 @@ func runFlowCycle(t *trial) error {
 	}
 	open := t.waitsOf(1) // on a peer, every wait is a workflow already
 	if isTarry(t.systemName) {
-		if err := putFlow(t.newClient()); err != nil {
+		if err := putFlow(t.newClient(), gateFlowName, gateFlow); err != nil {
 			return err
 		}
-		open = startRun
+		open = func(c *client) (ticket, error) { return startRun(c, gateFlowName, []byte("{}"), 1) }
 	}
 	return t.recordCycles(open, flowRate, flowCPU)
 }

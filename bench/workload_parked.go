@@ -104,6 +104,13 @@ func (t *trial) recordRest() error {
 	return err
 }
 
+// memoryAtRest is the server's own, in MiB.
+func (t *trial) memoryAtRest() (float64, error) {
+	err := sleep(t.ctx, quietTime+t.period)
+	own, _ := t.system.usage()
+	return float64(own.memoryBytes) / mib, err
+}
+
 func (t *trial) recordRestart(wait ticket, data []byte) error {
 	c, payload := t.newClient(), newPayload(t.payloadBytes)
 	t.system.server.kill()

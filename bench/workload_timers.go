@@ -46,12 +46,9 @@ func (t *trial) measureLateness(tuned tuning, count int, spacing time.Duration) 
 	}
 	// Whole milliseconds, which is as fine as the systems store them.
 	firstDue := time.Now().Add(quietTime + time.Duration(count)*leadPerTimer).Truncate(time.Millisecond)
-	r := &receiver{
-		due:      func(timer int) time.Time { return firstDue.Add(time.Duration(timer) * spacing) },
-		payloads: newPayloads(count, t.payloadBytes),
-		arrived:  make([]bool, count),
-		outcome:  make(chan error, 1),
-	}
+	r := newReceiver(newPayloads(count, t.payloadBytes), func(timer int) time.Time {
+		return firstDue.Add(time.Duration(timer) * spacing)
+	})
 	server := httptest.NewServer(r)
 	defer server.Close()
 
@@ -84,6 +81,10 @@ type receiver struct {
 	mu         sync.Mutex
 	arrived    []bool
 	latenessMs []float64
+}
+
+func newReceiver(payloads [][]byte, due func(timer int) time.Time) *receiver {
+	return &receiver{due: due, payloads: payloads, arrived: make([]bool, len(payloads)), outcome: make(chan error, 1)}
 }
 
 func (r *receiver) ServeHTTP(_ http.ResponseWriter, request *http.Request) {
