@@ -9,6 +9,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"strings"
+	"sync"
 	"testing"
 )
 
@@ -40,9 +41,14 @@ var skewSeconds = func() int64 {
 `,
 }
 
+// A new time package recompiles nearly everything, so the second build waits to reuse the first.
+var building sync.Mutex
+
 // build compiles the server with a clock that can be skewed, and any other rewrites.
 func build(t *testing.T, rewrites ...rewrite) string {
 	t.Helper()
+	building.Lock()
+	defer building.Unlock()
 	sources := map[string]string{}
 	for _, r := range append(rewrites, skewedClock) {
 		dir := goTool(t, "list", "-f", "{{.Dir}}", r.pkg)

@@ -97,11 +97,11 @@ func (s *story) report(broken rule, format string, args ...any) {
 	if slices.ContainsFunc(s.found, func(v violation) bool { return v.rule == broken }) {
 		return
 	}
-	detail := s.key + ": " + fmt.Sprintf(format, args...)
+	lines := []string{s.key + ": " + fmt.Sprintf(format, args...)}
 	for _, o := range s.ops {
-		detail += "\n\t" + o.String()
+		lines = append(lines, o.String())
 	}
-	s.found = append(s.found, violation{broken, detail})
+	s.found = append(s.found, violation{broken, strings.Join(lines, "\n\t")})
 }
 
 func (s *story) check() []violation {

@@ -118,7 +118,7 @@ func (r *trial) finish() history {
 
 // save keeps the history and the nodes' logs past the end of the test.
 func (r *trial) save() {
-	dir, err := os.MkdirTemp("", fmt.Sprintf("tarry-faults-%d-", r.Seed)) //nolint:usetesting // it outlives the test
+	dir, err := os.MkdirTemp("", fmt.Sprintf("tarry-faults-%d-", r.Seed))
 	must(r.t, err)
 	must(r.t, os.WriteFile(dir+"/history.json", []byte(encode(r.snapshot())), 0o600))
 	for _, n := range r.nodes {
