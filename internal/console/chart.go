@@ -89,7 +89,7 @@ func (v *visit) chart(endings []store.Ending) *chart {
 // axisTop returns a round and even number that is at least n.
 func axisTop(n int) int {
 	for unit := 1; ; unit *= 10 {
-		for _, step := range []int{2, 4, 6, 8, 10} {
+		for _, step := range []int{2, 4, 6, 8, 10, 12, 16} {
 			if step*unit >= n {
 				return step * unit
 			}

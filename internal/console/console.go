@@ -110,9 +110,14 @@ func (c *Console) serve(w http.ResponseWriter, r *http.Request, handle handler) 
 		return
 	}
 	p := c.Engine.Explain(refusal)
-	if !v.navigating() || v.render(p.Status, "problem", page{Title: cmp.Or(problemTitles[p.Status], p.Title), Body: p}) != nil {
+	if !v.navigating() || v.render(p.Status, "problem", page{Title: cmp.Or(problemTitles[p.Status], p.Title), Body: refused{p.Detail, v.remedy}}) != nil {
 		problem.Write(w, p)
 	}
+}
+
+type refused struct {
+	Detail string
+	Remedy link
 }
 
 var problemTitles = map[int]string{

@@ -21,6 +21,7 @@ type diagram struct {
 
 type node struct {
 	ID, Path, Summary, Note string
+	Awaited                 string // who or what a parked step waits for
 	Kind                    flow.Kind
 	Status                  tarry.StepStatus // empty if the run has not come here
 	Passed, Selected        bool
@@ -60,7 +61,7 @@ type drawer struct {
 // draw takes a nil trace for a flow by itself, whose steps are then chosen by id.
 func draw(f *flow.Flow, t *trace, focus string, choose func(path string) choice) *diagram {
 	d := drawer{&diagram{Start: "Start", Traced: t != nil}, t, selectedBy(focus), choose}
-	if f.Webhook {
+	if f.Webhook && t == nil {
 		d.Start = "Start, or a POST to its trigger URL"
 	}
 	d.Steps = d.steps(f.Body, "", t != nil)
@@ -170,7 +171,7 @@ func stepNote(step *tarry.RunStep) string {
 	switch {
 	case step.Total != nil && step.Done != nil:
 		return count(*step.Done) + " of " + count(*step.Total) + " done"
-	case step.Done != nil && step.Kind == string(flow.KindRepeat):
+	case step.Done != nil && step.Kind == string(flow.KindRepeat) && *step.Done > 0:
 		return plural(*step.Done, "round") + " done"
 	default:
 		return took(step)

@@ -86,7 +86,7 @@ func TestRunsAreFilteredFoundAndCancelled(t *testing.T) {
 		o.PutFlow("pause", `{idempotencyKey: "{{ trigger.payload }}", labels: {kind: pause}, steps: [{id: rest, wait: {duration: 1h}}]}`)
 		a, b, c := o.StartRun("review", `{"title": "A"}`), o.StartRun("pause", `"b"`), o.StartRun("pause", `"c"`)
 		o.Create(`{}`)
-		same(t, listed(o.get("runs?flow=pause&status=waiting").Is(200, "<span>rest</span>")), []string{c.ID, b.ID})
+		same(t, listed(o.get("runs?flow=pause&status=waiting").Is(200, "At the step </span>rest")), []string{c.ID, b.ID})
 		same(t, listed(o.get("waits?flow=review")), []string{a.Steps[0].WaitID})
 		same(t, target(o.get("find?q=b")), "runs/"+b.ID)
 		o.get("waits/"+a.Steps[0].WaitID).Is(200, "runs/"+a.ID)

@@ -88,10 +88,11 @@ func (l *list) check(v *visit, idPrefix string, pairs []string, knownStatus bool
 	return wait.CheckName("q", l.key)
 }
 
+// Searched reports whether more than a tab narrows the list.
+func (l *list) Searched() bool { return l.key != "" || l.flow != "" || len(l.Filters) > 0 }
+
 // Filtered reports whether anything narrows the list.
-func (l *list) Filtered() bool {
-	return len(l.Kept) > 0 || l.before != 0 || slices.ContainsFunc(l.Fields, func(c *field) bool { return c.Value != "" })
-}
+func (l *list) Filtered() bool { return l.Searched() || len(l.Kept) > 0 || l.before != 0 }
 
 // showList shows the filters with their faults if they were refused.
 func (v *visit) showList(l *list, body any, err error) error {

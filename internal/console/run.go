@@ -113,10 +113,11 @@ func (v *visit) nameWhoIsAwaited(d *diagram) error {
 	waits, err := v.Engine.Briefs(v.ctx, list)
 	for _, w := range waits {
 		n := d.parked[slices.IndexFunc(d.parked, func(n *node) bool { return n.waitID == w.ID })]
+		n.Summary = cmp.Or(clip(w.Title, maxSummaryRunes), n.Summary)
 		if who := pendingNames(&w); who != "" {
-			n.Note = "on " + who
+			n.Awaited = "Waiting on " + who
 		} else if w.DueAt != nil {
-			n.Note = "due " + v.moment(w.DueAt).Relative
+			n.Awaited = "Due " + v.moment(w.DueAt).Relative
 		}
 	}
 	return err

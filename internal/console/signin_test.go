@@ -120,7 +120,9 @@ func TestCrossSiteRequestsAreRefused(t *testing.T) {
 func TestTheCookieIsSecureWhereTheBrowserUsesHTTPS(t *testing.T) {
 	t.Parallel()
 	s := testkit.NewServer(t, func(c *server.Config) { c.PublicURL = "https://public.example/tarry" })
-	secure := func(reply testkit.Reply) bool { return strings.Contains(reply.Is(303).Header.Get("Set-Cookie"), "Secure") }
+	secure := func(reply testkit.Reply) bool {
+		return strings.Contains(reply.Is(303).Header.Get("Set-Cookie"), "Secure")
+	}
 	same(t, secure(s.Send("POST", s.URL+"/tarry/sign-in", "key="+s.Key, "Origin", "https://public.example")), true)
 	same(t, secure(s.Send("POST", s.URL+"/sign-in", "key="+s.Key, "Origin", s.URL)), false)
 	same(t, secure(s.Send("GET", strings.Replace(link(s, ""), "https://public.example", s.URL, 1), "")), true)

@@ -29,6 +29,7 @@ type visit struct {
 	form  url.Values // of a POST
 
 	admitted bool
+	remedy   link // offered beside an error
 }
 
 // page is what the layout shows around a template's Body.

@@ -1,6 +1,7 @@
 package console
 
 import (
+	"errors"
 	"fmt"
 	"net/http"
 
@@ -9,6 +10,7 @@ import (
 	"github.com/tarry/tarry/internal/ids"
 	"github.com/tarry/tarry/internal/jsonio"
 	"github.com/tarry/tarry/internal/problem"
+	"github.com/tarry/tarry/internal/store"
 	"github.com/tarry/tarry/internal/wait"
 )
 
@@ -29,10 +31,13 @@ func withWait(handle func(*visit, *engine.Result) error) handler {
 			return err
 		}
 		result, err := v.Engine.Read(v.ctx, id, false)
-		if err != nil {
-			return err
+		if err == nil {
+			err = handle(v, result)
 		}
-		return handle(v, result)
+		if _, damaged := errors.AsType[*store.DamagedError](err); damaged {
+			v.remedy = link{Text: "Clear…", Href: waitAddress(id) + "/clear"}
+		}
+		return err
 	}
 }
 

@@ -13,7 +13,7 @@ func (v *visit) apply(w *engine.Result, event wait.Event) error {
 }
 
 func aboutWait(w *engine.Result, q question) *question {
-	q.Back, q.Subjects = waitAddress(w.ID), []string{clip(waitName(new(w.Wire(0))), 200)}
+	q.Back, q.Subjects = waitAddress(w.ID), []string{clip(waitName(new(w.Wire(1))), 200)}
 	return &q
 }
 

@@ -19,7 +19,10 @@ type waitRow struct {
 	Parked, Due, Ended *moment
 }
 
-const namedInRow = 3
+const (
+	namedInRow   = 3
+	unnamedParty = "default"
+)
 
 func (v *visit) waitRow(w tarry.Wait) waitRow {
 	return waitRow{
@@ -53,6 +56,8 @@ func waitName(w *tarry.Wait) string {
 		return "Until " + w.DueAt.UTC().Format("2 Jan 2006, 15:04 UTC")
 	case w.Expected > 1:
 		return plural(w.Expected, "callback")
+	case len(w.Pending) == 1 && w.Pending[0] != unnamedParty:
+		return "Callback from " + w.Pending[0]
 	default:
 		return "One callback"
 	}
@@ -63,7 +68,7 @@ func pendingNames(w *tarry.Wait) string {
 	if w.Status == tarry.StatusComplete || w.Status == tarry.StatusRejected {
 		return ""
 	}
-	if w.Expected == 1 && len(w.Pending) == 1 && w.Pending[0] == "default" {
+	if w.Expected == 1 && len(w.Pending) == 1 && w.Pending[0] == unnamedParty {
 		return "its callback"
 	}
 	var names []string

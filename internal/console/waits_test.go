@@ -210,3 +210,15 @@ func TestLargeWaitsMakeSmallPages(t *testing.T) {
 		same(t, len(o.get(page+"/data?download=1").Body), 1<<20+2)
 	})
 }
+
+func TestADamagedWaitHidesNoOtherAndCanBeCleared(t *testing.T) {
+	eachOperator(t, func(t *testing.T, o *operator) {
+		damaged, sound := o.Create(`{"callbacks": ["a", "b", "c"]}`), o.Create(`{}`)
+		_, err := o.SQL().Exec(`UPDATE waits SET quorum = 9 WHERE expected = 3`)
+		same(t, err, nil)
+		o.get("").Is(200, sound.ID)
+		same(t, listed(o.get("waits")), []string{sound.ID, damaged.ID})
+		o.act(matches(o.get("waits/"+damaged.ID).Is(500, "is damaged"), `href="([^"]+/clear)"`)[0], "force", "on")
+		same(t, listed(o.get("waits")), []string{sound.ID})
+	})
+}
