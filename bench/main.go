@@ -33,9 +33,11 @@ type settings struct {
 	parkedRuns   int
 	loopItems    int
 	queued       int
+	stored       int
 
 	tarryBinary string
 	profileDir  string
+	chartFile   string
 }
 
 func main() {
@@ -70,10 +72,8 @@ func run(s settings) error {
 
 	measured := &results{}
 	err := runTrials(ctx, s, programs, measured)
-	if len(measured.metrics) > 0 {
-		writeReport(os.Stdout, s, measured)
-	}
-	return err
+	writeReport(os.Stdout, s, measured)
+	return errors.Join(err, saveChart(s, measured))
 }
 
 func parseFlags() (settings, error) {
@@ -97,6 +97,7 @@ func parseFlags() (settings, error) {
 		{&s.parkedRuns, "parked-runs", manyRuns, fewRuns, "runs in parked-runs"},
 		{&s.loopItems, "loop", longLoop, loopGrowth, "items in the longer loop"},
 		{&s.queued, "queued", 100_000, fewDeliveries, "deliveries in outbox"},
+		{&s.stored, "stored", 100_000, fewStored, "waits in the store for the second column of survey"},
 	}
 	for _, count := range counts {
 		flag.IntVar(count.value, count.name, count.standard, count.usage)
@@ -104,6 +105,7 @@ func parseFlags() (settings, error) {
 	systems := flag.String("systems", strings.Join(systemNames, ","), "the systems to run, comma-separated")
 	flag.StringVar(&s.tarryBinary, "tarry", "", "a Tarry `binary` to use instead of building the checkout")
 	flag.StringVar(&s.profileDir, "profile", "", "a `folder` for Tarry's CPU profiles")
+	flag.StringVar(&s.chartFile, "chart", "chart.svg", "the `file` for the chart")
 	flag.Usage = func() {
 		log.Printf("usage: go run . [flags] [workload...]\n\nWorkloads (default: all): %s\n\n", strings.Join(workloadNames(), ", "))
 		flag.PrintDefaults()

@@ -14,6 +14,7 @@ func writeReport(w io.Writer, s settings, r *results) {
 		s.rounds, s.period, s.clients, s.payloadBytes, s.fanIn, s.timers, s.burst)
 	writeTable(w, append([]string{"Median"}, s.systems...), figureRows(r, s.systems))
 	writeTable(w, []string{"Figure", "System", "Reached", "Target", "Outcome"}, targetRows(r, s.systems))
+	writeSurvey(w, s, r.survey)
 }
 
 func figureRows(r *results, systems []string) (rows [][]string) {

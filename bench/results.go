@@ -68,6 +68,7 @@ type cell struct {
 type results struct {
 	metrics []metric // in the order first measured
 	rounds  map[cell][]float64
+	survey  *results // whose columns are a system and a shape
 }
 
 func (r *results) add(m metric, system string, value float64) {

@@ -36,6 +36,7 @@ var workloads = []workload{
 	{name: "parked-runs", run: runParkedRuns, tarryOnly: true},
 	{name: "loop", run: runLoop, tarryOnly: true},
 	{name: "outbox", run: runOutbox, tarryOnly: true},
+	{name: "survey", run: runSurvey, tarryOnly: true},
 }
 
 func workloadNames() []string {
