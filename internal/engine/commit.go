@@ -8,7 +8,6 @@ import (
 	"math/rand/v2"
 	"time"
 
-	"github.com/tarry/tarry"
 	"github.com/tarry/tarry/internal/flow"
 	"github.com/tarry/tarry/internal/ids"
 	"github.com/tarry/tarry/internal/store"
@@ -80,15 +79,9 @@ func (c *Command) apply(tx *Tx) error {
 // Tx is the transaction that a Command is applied in.
 type Tx struct {
 	*store.Tx
-	ended    []ending
+	ended    []*wait.Step
 	woken    []ids.ID     // runs
 	earliest wait.Instant // of the timers that were set
-}
-
-type ending struct {
-	id     ids.ID
-	status tarry.Status
-	late   time.Duration // negative unless the deadline ended it
 }
 
 // Park adds a wait.
@@ -114,11 +107,7 @@ func (tx *Tx) save(step *wait.Step) {
 	tx.Save(step)
 	tx.earliest = min(tx.earliest, step.WakeAt())
 	if step.Ended {
-		end := ending{step.ID, step.Status, -1}
-		if step.ParkedAt < step.DueAt && step.DueAt <= step.Now && step.Record == nil {
-			end.late = step.Now.Sub(step.DueAt)
-		}
-		if tx.ended = append(tx.ended, end); step.Run != 0 {
+		if tx.ended = append(tx.ended, new(*step)); step.Run != 0 {
 			tx.Wake(step.Run, &flow.Wake{Path: step.RunPath, ID: step.ID, Status: step.Status})
 		}
 	}
@@ -162,13 +151,13 @@ func (e *Engine) announce(tx *Tx) {
 	}
 	debugging := e.log.Enabled(context.Background(), slog.LevelDebug)
 	for _, end := range tx.ended {
-		e.ended(end.id)
-		e.metrics.WaitsEnded.WithLabelValues(string(end.status)).Inc()
-		if end.late >= 0 {
-			e.metrics.TimerLateness.Observe(end.late.Seconds())
+		e.Announce(end.ID, end)
+		e.metrics.WaitsEnded.WithLabelValues(string(end.Status)).Inc()
+		if end.ParkedAt < end.DueAt && end.DueAt <= end.Now && end.Record == nil { // not asked for in the past
+			e.metrics.TimerLateness.Observe(end.Now.Sub(end.DueAt).Seconds())
 		}
 		if debugging {
-			e.log.Debug("a wait ended", "wait", end.id.Text(wait.IDPrefix), "status", end.status)
+			e.log.Debug("a wait ended", "wait", end.ID.Text(wait.IDPrefix), "status", end.Status)
 		}
 	}
 }

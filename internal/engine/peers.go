@@ -51,9 +51,9 @@ func Pause(ctx context.Context, length time.Duration) bool {
 	}
 }
 
-// ended answers the reads that are blocked on a wait or a run, here and on other nodes.
-func (e *Engine) ended(id ids.ID) {
-	e.watchers.wake(id)
+// Announce answers the reads that are blocked on a wait or a run, here and on other nodes.
+func (e *Engine) Announce(id ids.ID, ending any) {
+	e.watchers.tell(id, ending)
 	select {
 	case e.hints <- id:
 	default: // there are no other nodes, or their polling will find it

@@ -164,7 +164,7 @@ func (e *Engine) Clear(ctx context.Context, id ids.ID, force bool, use func(*Res
 	if err != nil {
 		return err
 	}
-	watch.last.Store(last) // for the readers that were blocked, who may now find nothing
+	watch.erased.Store(last) // for the readers that were blocked, who may now find nothing
 
 	err = e.Do(ctx, &Command{Bytes: last.Bytes, Lock: lockWait(id), Apply: func(tx *Tx) error {
 		if _, err := tx.Apply(id, wait.Clear{Force: force}); err != nil && (!force || !isDamage(err)) {

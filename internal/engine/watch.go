@@ -11,9 +11,14 @@ import (
 
 	"github.com/tarry/tarry/internal/ids"
 	"github.com/tarry/tarry/internal/problem"
+	"github.com/tarry/tarry/internal/store"
+	"github.com/tarry/tarry/internal/wait"
 )
 
-const maxBlockedReads = 50_000
+const (
+	maxBlockedReads = 50_000
+	maxHeldBytes    = 2 << 10 // of a wait that a blocked read keeps in memory
+)
 
 // watchers are the reads that are blocked on this node.
 type watchers struct {
@@ -27,7 +32,8 @@ type watch struct {
 	ended   chan struct{}
 	woken   bool
 	readers int
-	last    atomic.Value // how it ended, when that is known without a read
+	ending  any                    // what the commit knew, if it was this node's; set before ended is closed
+	erased  atomic.Pointer[Result] // the last state of a wait that is being cleared
 }
 
 func (ws *watchers) join(id ids.ID) (*watch, error) {
@@ -55,11 +61,13 @@ func (ws *watchers) leave(id ids.ID, w *watch) {
 	}
 }
 
-func (ws *watchers) wake(id ids.ID) {
+func (ws *watchers) wake(id ids.ID) { ws.tell(id, nil) }
+
+func (ws *watchers) tell(id ids.ID, ending any) {
 	ws.mu.Lock()
 	defer ws.mu.Unlock()
 	if w := ws.byID[id]; w != nil && !w.woken {
-		w.woken = true
+		w.woken, w.ending = true, ending
 		close(w.ended)
 	}
 }
@@ -75,16 +83,39 @@ func (e *Engine) Drain() { close(e.watchers.draining) }
 
 // Await is Read, once the wait has ended or the time is up.
 func (e *Engine) Await(ctx context.Context, id ids.ID, longest time.Duration, withCalls bool) (*Result, error) {
-	return Block(ctx, e, id, longest, func() (*Result, bool, error) {
+	var before *Result
+	return Block(ctx, e, id, longest, func(ending any) (*Result, bool, error) {
+		if step, ok := ending.(*wait.Step); ok && before != nil {
+			if after := before.after(step); after != nil {
+				return after, true, nil
+			}
+		}
 		result, err := e.Read(ctx, id, withCalls)
+		if err == nil && result.Bytes <= maxHeldBytes {
+			before = result
+		}
 		return result, err == nil && result.Status.Ended(), err
 	})
 }
 
-// Block returns what read finds once a wait or a run has ended, or the time is up.
-func Block[T any](ctx context.Context, e *Engine, id ids.ID, longest time.Duration, read func() (found *T, ended bool, err error)) (*T, error) {
+// after spares a read when the step that ended a wait is all that it has missed.
+func (r *Result) after(step *wait.Step) *Result {
+	row := store.Row{Data: r.row.Data, Calls: slices.Clone(r.row.Calls)}
+	if step.Call != nil {
+		row.Calls = append(row.Calls, *step.Call)
+		slices.SortFunc(row.Calls, func(a, b wait.StoredCall) int { return a.Place - b.Place })
+	}
+	if len(row.Calls) != step.Received() || step.Bytes > callPageBytes {
+		return nil
+	}
+	return r.engine.result(wait.Summary{State: step.State, Spec: r.Spec, Key: r.Key}, &row)
+}
+
+// Block returns what read finds once a wait or a run has ended, or the time is
+// up. The second read gets what the ending was announced with, or nil.
+func Block[T any](ctx context.Context, e *Engine, id ids.ID, longest time.Duration, read func(ending any) (found *T, ended bool, err error)) (*T, error) {
 	if longest == 0 {
-		found, _, err := read()
+		found, _, err := read(nil)
 		return found, err
 	}
 	watch, err := e.watchers.join(id) // before the read, so that no ending slips between
@@ -92,34 +123,23 @@ func Block[T any](ctx context.Context, e *Engine, id ids.ID, longest time.Durati
 		return nil, err
 	}
 	defer e.watchers.leave(id, watch)
-	if found, ended, err := read(); err != nil || ended {
+	if found, ended, err := read(nil); err != nil || ended {
 		return found, err
 	}
 	e.metrics.BlockedReads.Inc()
 	defer e.metrics.BlockedReads.Dec()
+	var ending any
 	select {
 	case <-watch.ended:
+		ending = watch.ending
 	case <-time.After(longest):
 	case <-e.watchers.draining:
 	case <-ctx.Done():
 		return nil, ctx.Err()
 	}
-	found, _ := watch.last.Load().(*T)
-	if found == nil {
-		found, _, err = read()
-	}
-	if last, _ := watch.last.Load().(*T); err != nil && last != nil { // it was erased meanwhile
+	found, _, err := read(ending)
+	if last, _ := any(watch.erased.Load()).(*T); err != nil && last != nil {
 		return last, nil
 	}
 	return found, err
-}
-
-// Announce answers the reads that are blocked on a run. They get last, unless it is nil.
-func Announce[T any](e *Engine, id ids.ID, last *T) {
-	e.watchers.mu.Lock()
-	if w := e.watchers.byID[id]; w != nil && !w.woken {
-		w.last.Store(last)
-	}
-	e.watchers.mu.Unlock()
-	e.ended(id)
 }

@@ -104,7 +104,7 @@ func (run *loaded) commit(changes *flow.Changes, consumed []ids.ID) error {
 func (s *source) announce(changes *flow.Changes) {
 	if header := &changes.Header; header.Status.Ended() {
 		s.Metrics.RunsEnded.WithLabelValues(string(header.Status)).Inc()
-		engine.Announce(s.Engine, header.ID, s.after(changes))
+		s.Engine.Announce(header.ID, s.after(changes))
 	}
 }
 

@@ -36,7 +36,10 @@ func (r *Runner) Read(ctx context.Context, id ids.ID, withValues bool) (*tarry.R
 
 // Await is Read, once the run has ended or the time is up.
 func (r *Runner) Await(ctx context.Context, id ids.ID, longest time.Duration, withValues bool) (*tarry.Run, error) {
-	run, err := engine.Block(ctx, r.Engine, id, longest, func() (*loaded, bool, error) {
+	run, err := engine.Block(ctx, r.Engine, id, longest, func(ending any) (*loaded, bool, error) {
+		if run, _ := ending.(*loaded); run != nil {
+			return run, true, nil
+		}
 		run, err := r.load(ctx, id, false)
 		return run, err == nil && run.header.Status.Ended(), err
 	})

@@ -263,6 +263,16 @@ func TestBlockingRead(t *testing.T) {
 				t.Errorf("a blocked read got %+v", got)
 			}
 		})
+
+		for _, early := range []int{0, 1} { // answers that the blocked read has not seen
+			w := s.Create(`{"callbacks": ["a", "b", "c"], "quorum": %d, "data": 1}`, 2+early)
+			s.Answer(w.CallbackURLs["c"], `3`).Is(200)
+			replies := blockedRead(s, w.ID)
+			for _, party := range []string{"a", "b"}[:1+early] {
+				s.Answer(w.CallbackURLs[party], `1`).Is(200)
+			}
+			same(t, (<-replies).Body, s.Call("GET", "/v1/waits/"+w.ID, "").Body)
+		}
 		same(t, s.Call("GET", "/v1/waits/"+w.ID+"?payloads=false", "").Is(200).Wait().Calls, nil)
 	})
 }

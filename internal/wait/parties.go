@@ -47,7 +47,7 @@ func (s *Spec) readParties(list []byte) error {
 		}
 	}
 	if len(s.Parties) == 0 {
-		return problem.Invalid("callbacks", "is an empty list; name from 1 to %d parties, or leave the field out for one", MaxParties)
+		return problem.Invalid("callbacks", "is an empty list, so nobody could answer; name from 1 to %d parties", MaxParties)
 	}
 	return nil
 }
