@@ -53,28 +53,34 @@ type story struct {
 	found    []violation
 }
 
-// check returns the promises that a history breaks. Only stuck and undelivered
-// need it to be finished.
-func check(h history) (found []violation) {
-	stories := map[string]*story{}
+func (h *history) stories() []*story {
+	byKey := map[string]*story{}
 	of := func(key string) *story {
-		if stories[key] == nil {
-			stories[key] = &story{key: key, plan: h.Plans[key]}
+		if byKey[key] == nil {
+			byKey[key] = &story{key: key, plan: h.Plans[key]}
 		}
-		return stories[key]
+		return byKey[key]
 	}
 	for _, o := range h.Ops {
 		of(o.Key).ops = append(of(o.Key).ops, o)
 	}
-	users := map[string]string{} // of each delivery id
 	for _, a := range h.Arrivals {
 		of(a.Key).arrivals = append(of(a.Key).arrivals, a)
-		if user := a.Key + " " + a.name(); a.ID == "" || !sameAsFirst(users, a.ID, user) {
-			of(a.Key).report(sharedID, "%q is on %s and on %s", a.ID, users[a.ID], user)
-		}
 	}
-	for _, key := range slices.Sorted(maps.Keys(stories)) {
-		found = append(found, stories[key].check()...)
+	return slices.SortedFunc(maps.Values(byKey), func(a, b *story) int { return strings.Compare(a.key, b.key) })
+}
+
+// check returns the promises that a history breaks. Only stuck and undelivered
+// need it to be finished.
+func check(h history) (found []violation) {
+	users := map[string]string{} // of each delivery id
+	for _, s := range h.stories() {
+		for _, a := range s.arrivals {
+			if user := a.Key + " " + a.name(); a.ID == "" || !sameAsFirst(users, a.ID, user) {
+				s.report(sharedID, "%q is on %s and on %s", a.ID, users[a.ID], user)
+			}
+		}
+		found = append(found, s.check()...)
 	}
 	for gauge, value := range h.Leftovers {
 		if value != 0 {

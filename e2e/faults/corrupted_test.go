@@ -126,25 +126,16 @@ var corruptions = []corruption{
 	})},
 }
 
-// excerpt is a deep copy of one key's part of a history.
-func (h *history) excerpt(t *testing.T, key string) (copied history) {
-	part := history{
-		Plans:    map[string]plan{key: h.Plans[key]},
-		Ops:      slices.DeleteFunc(slices.Clone(h.Ops), func(o op) bool { return o.Key != key }),
-		Arrivals: slices.DeleteFunc(slices.Clone(h.Arrivals), func(a arrival) bool { return a.Key != key }),
-	}
-	must(t, json.Unmarshal([]byte(encode(part)), &copied))
-	return copied
-}
-
 func testCorruptionsAreCaught(t *testing.T, good history) {
+	var excerpts []string // as JSON, so that each corruption gets a deep copy
+	for _, s := range good.stories() {
+		excerpts = append(excerpts, encode(history{Plans: map[string]plan{s.key: s.plan}, Ops: s.ops, Arrivals: s.arrivals}))
+	}
 	for _, c := range corruptions {
 		t.Run(c.name, func(t *testing.T) {
-			for _, o := range good.Ops {
-				if !o.Final || !o.acknowledged() {
-					continue
-				}
-				h := good.excerpt(t, o.Key)
+			for _, excerpt := range excerpts {
+				var h history
+				must(t, json.Unmarshal([]byte(excerpt), &h))
 				if !c.apply(&h, &h.Ops[slices.IndexFunc(h.Ops, func(o op) bool { return o.Final && o.acknowledged() })]) {
 					continue
 				}
