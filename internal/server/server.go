@@ -144,7 +144,8 @@ func withOptionalPrefix(prefix string, mux *http.ServeMux) http.Handler {
 			stripped := *r
 			stripped.URL = &url.URL{Path: "/" + rest, RawQuery: r.URL.RawQuery}
 			// The prefix may itself look like one of our paths, such as /c or /v1.
-			if _, pattern := mux.Handler(&stripped); pattern != "/" {
+			_, asItIs := mux.Handler(r)
+			if _, pattern := mux.Handler(&stripped); pattern != "/" && !strings.HasPrefix(asItIs, "/v1/") {
 				r = &stripped
 			}
 		} else if r.URL.Path == prefix {
