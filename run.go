@@ -112,7 +112,7 @@ type RunStep struct {
 	Path   string     `json:"path" doc:"Unique in the run, as in invoices/3/approve."`
 	Kind   string     `json:"kind" enum:"wait,http,set,switch,parallel,each,repeat,call,fail"`
 	Status StepStatus `json:"status" enum:"running,waiting,complete,stopped,timeout,rejected,cancelled,error"`
-	Error  string     `json:"error,omitempty" doc:"Why it took an exit."`
+	Error  string     `json:"error,omitempty" doc:"Why it took an exit, or why its request is being tried again."`
 	WaitID string     `json:"waitId,omitempty"`
 	RunID  string     `json:"runId,omitempty" doc:"The run that a call step started."`
 	Done   *int       `json:"done,omitempty" doc:"The finished items, rounds or branches."`

@@ -17,7 +17,7 @@ func serverWithSecrets(t *testing.T, secrets map[string]string) *testkit.Server 
 		// The invoice example has a due date, which must still be ahead.
 		shift := time.Until(time.Date(2030, time.January, 1, 0, 0, 0, 0, time.UTC))
 		c.Clock = func() time.Time { return time.Now().Add(shift) }
-		c.Secret = func(name string) (string, bool) { return secrets[name], secrets[name] != "" }
+		c.Secrets = secrets
 	})
 }
 

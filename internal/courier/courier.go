@@ -45,7 +45,7 @@ type Parts struct {
 	Metrics *metrics.Set
 	Log     *slog.Logger
 	Version string
-	Secret  func(name string) (value string, ok bool) // for the requests of flows
+	Secrets map[string]string // for the requests of flows
 }
 
 // Courier implements engine.Outbox.
@@ -60,10 +60,11 @@ type Courier struct {
 	leases         leases
 	memory         *semaphore.Weighted
 
-	sending     context.Context // done when attempts in flight must be broken off
-	breakOff    context.CancelFunc
-	stopLoop    context.CancelFunc
-	loop, sends sync.WaitGroup
+	sending               context.Context // done when attempts in flight must be broken off
+	draining              context.Context // the same, and later, for those that cannot be sent again
+	breakOff, endDrain    context.CancelFunc
+	stopLoop              context.CancelFunc
+	loop, renewals, sends sync.WaitGroup
 }
 
 // New returns a courier that sends nothing until Start.
@@ -73,7 +74,8 @@ func New(parts Parts) *Courier {
 	c.freshTransport = newTransport(parts.Guard)
 	c.freshTransport.DisableKeepAlives = true
 	c.leases.attempts = map[ids.ID]int{}
-	c.sending, c.breakOff = context.WithCancel(context.Background())
+	c.draining, c.endDrain = context.WithCancel(context.Background())
+	c.sending, c.breakOff = context.WithCancel(c.draining)
 	return c
 }
 
@@ -90,17 +92,20 @@ func (c *Courier) Start() {
 	ctx, stop := context.WithCancel(context.Background())
 	c.stopLoop = stop
 	c.loop.Go(func() { c.run(ctx) })
-	c.loop.Go(func() { c.renewLeases(ctx) })
+	c.renewals.Go(func() { c.renewLeases(c.draining) })
 }
 
-// Stop gives attempts in flight a moment to end, and puts the rest back.
-func (c *Courier) Stop() {
+// Stop gives attempts in flight a moment to end, and puts the rest back. One
+// that could not be sent again gets as long as drain.
+func (c *Courier) Stop(drain time.Duration) {
 	c.stopLoop()
 	c.loop.Wait()
 	c.lanes.close()
 	defer time.AfterFunc(stopGrace, c.breakOff).Stop()
+	defer time.AfterFunc(drain, c.endDrain).Stop()
 	c.sends.Wait()
-	c.breakOff()
+	c.endDrain()
+	c.renewals.Wait()
 	c.transport.CloseIdleConnections()
 }
 

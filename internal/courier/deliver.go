@@ -182,6 +182,7 @@ func (c *Courier) record(delivery *store.Delivery, tried outcome) {
 				tx.Wake(held.Owner, wake)
 				return
 			}
+			tx.NoteSetback(held, store.Setback{Path: tried.wake.Path, Attempt: held.Attempts, Cause: tried.failure})
 		}
 		if state, err := tx.Wait(delivery.Owner); err == nil {
 			if attempt.Result != wait.Delivered && !state.Owes(delivery.Message) {

@@ -38,7 +38,8 @@ func (c *Courier) VetTarget(ctx context.Context, field string, target *wait.Targ
 }
 
 func (c *Courier) values() expr.Values {
-	return expr.Values{Secret: c.Secret, CallbackURL: c.Links.Callback}
+	secret := func(name string) (string, bool) { return c.Secrets[name], c.Secrets[name] != "" }
+	return expr.Values{Secret: secret, CallbackURL: c.Links.Callback}
 }
 
 // VetPark is Vet for a run's wait. It also keeps the placeholders with the

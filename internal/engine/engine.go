@@ -16,6 +16,7 @@ import (
 
 	"github.com/tarry/tarry"
 	"github.com/tarry/tarry/internal/alarm"
+	"github.com/tarry/tarry/internal/flow/expr"
 	"github.com/tarry/tarry/internal/ids"
 	"github.com/tarry/tarry/internal/metrics"
 	"github.com/tarry/tarry/internal/problem"
@@ -109,7 +110,7 @@ func (e *Engine) Explain(err error) *tarry.Problem {
 			e.log.Error("the database is unavailable", "error", err.Error())
 		}
 		return problem.New(http.StatusServiceUnavailable, "The database is unavailable or full. The request may not have taken effect; try it again.")
-	case errors.Is(err, store.ErrContended), errors.Is(err, store.ErrHeld), errors.Is(err, context.Canceled), errors.Is(err, context.DeadlineExceeded):
+	case errors.Is(err, store.ErrContended), errors.Is(err, store.ErrHeld), errors.Is(err, expr.ErrBusy), errors.Is(err, context.Canceled), errors.Is(err, context.DeadlineExceeded):
 		return errBusy
 	}
 	e.log.Error("an operation failed", "error", err.Error())

@@ -39,6 +39,7 @@ type Source interface {
 	// Outputs returns the Path and Output of every row under a prefix, in any order.
 	Outputs(prefix string) ([]Row, error)
 	// Wait returns the compact JSON of a tarry.Wait, with all of its pending.
+	// One that was cleared has an empty id.
 	Wait(id ids.ID, withCalls bool) ([]byte, error)
 
 	Flows

@@ -23,11 +23,12 @@ type execution struct {
 	left    Budget
 	isNew   bool // nothing of the run is stored yet
 
-	instances map[string]*instance
-	outputs   map[string][]byte
-	waits     map[waitRead][]byte
-	written   []string        // the paths to put, in order
-	hasOutput map[string]bool // by written path: whether its output is new too
+	instances  map[string]*instance
+	outputs    map[string][]byte
+	waits      map[waitRead][]byte
+	written    []string        // the paths to put, in order
+	missesWait bool            // a template has read the answers of a wait that was cleared
+	hasOutput  map[string]bool // by written path: whether its output is new too
 }
 
 type waitRead struct {
@@ -81,7 +82,15 @@ func (x *execution) now() wait.Instant { return wait.At(x.Now) }
 
 func (x *execution) run(wakes []Wake) *Changes {
 	h, c := x.header(), &x.changes
+	// Work that an earlier call left over yields to wake-ups, or a branch that
+	// computes for long would outlast a sibling's timer or rejection. The walk
+	// of a retry does not: the steps that they are for may still be closed.
+	leftOver := len(h.Agenda)
+	if slices.ContainsFunc(h.Agenda, func(t task) bool { return t.Do == doVisit || t.Do == doReopen }) {
+		leftOver = 0
+	}
 	for first := true; ; first = false {
+		leftOver = min(leftOver, len(h.Agenda))
 		if h.Ending != nil && !h.Status.Ended() && len(h.Sweeps) == 0 {
 			x.conclude()
 		}
@@ -92,7 +101,7 @@ func (x *execution) run(wakes []Wake) *Changes {
 		switch {
 		case len(h.Sweeps) > 0:
 			x.sweep()
-		case len(h.Agenda) > 0:
+		case len(h.Agenda) > leftOver, c.Consumed == len(wakes):
 			next := h.Agenda[len(h.Agenda)-1]
 			h.Agenda = h.Agenda[:len(h.Agenda)-1]
 			x.do(next)

@@ -87,7 +87,7 @@ func (x *execution) raise(i *instance, e exit) {
 		x.end(ending{Status: tarry.RunFailed, Cause: e})
 	case !owner.live():
 		x.raise(owner, e)
-	case owner.Kind == KindWait && e.Exit == tarry.StepError:
+	case owner.Kind == KindWait:
 		x.askFailed(owner, e)
 	default:
 		x.takeExit(owner, e, nil)
@@ -144,12 +144,19 @@ func (x *execution) interrupt(i *instance) {
 	case KindWait:
 		x.cancelWait(i)
 	case KindEach, KindParallel:
-		h, prefix := x.header(), i.path+"/"
-		h.Agenda = slices.DeleteFunc(h.Agenda, func(t task) bool { return t.Path == i.path || strings.HasPrefix(t.Path, prefix) })
+		h := x.header()
+		h.Agenda = slices.DeleteFunc(h.Agenda, func(t task) bool { return t.Path == i.path || strings.HasPrefix(t.Path, i.path+"/") })
 		if i.Kind == KindParallel || i.Next-i.Done > 1 {
-			h.Sweeps = append(h.Sweeps, sweep{Prefix: prefix})
+			x.abandonUnder(i.path + "/")
 		}
 	}
+}
+
+// abandonUnder cancels what is live or still to begin under a prefix.
+func (x *execution) abandonUnder(prefix string) {
+	h := x.header()
+	h.Agenda = slices.DeleteFunc(h.Agenda, func(t task) bool { return strings.HasPrefix(t.Path, prefix) })
+	h.Sweeps = append(h.Sweeps, sweep{Prefix: prefix})
 }
 
 // sweep cancels a page of the instances under the first sweep's prefix.

@@ -42,7 +42,7 @@ type Caller struct {
 }
 
 type progress struct {
-	// Sweeps go before the agenda, and both before any wake-up. So nothing
+	// Sweeps go before the agenda and any wake-up. So nothing
 	// begins or goes on under a step that is being cancelled.
 	Sweeps   []sweep `json:"sweeps,omitzero"`
 	Agenda   []task  `json:"agenda,omitzero"` // a stack

@@ -1,6 +1,7 @@
 package flow
 
 import (
+	"bytes"
 	"cmp"
 	"fmt"
 	"strconv"
@@ -74,7 +75,11 @@ func (s *scope) Lookup(path expr.Path) (expr.Found, error) {
 		}
 		value = jsonio.AppendString(nil, id.Text(wait.IDPrefix))
 	default:
-		return s.lookUpStep(path), nil
+		s.x.missesWait = false
+		if found := s.lookUpStep(path); !s.x.missesWait {
+			return found, nil
+		}
+		return expr.Found{}, expr.Errorf("the wait of the step %q was cleared, so its answers are gone", path[0])
 	}
 	return expr.Descend(value, path, 1), nil
 }
@@ -102,7 +107,7 @@ func (s *scope) lookUpStep(path expr.Path) expr.Found {
 		found.JSON = line(kept, 1)
 		return found
 	}
-	if found = s.read(step, path); len(found.JSON) <= maxExcerptBytes && found.Advice == "" {
+	if found = s.read(step, path); len(found.JSON) <= maxExcerptBytes && found.Advice == "" && !x.missesWait {
 		x.keep(at, jsonio.Marshal(found), found.JSON)
 	}
 	return found
@@ -182,7 +187,11 @@ func (x *execution) lookUpAnswers(i *instance, path expr.Path) expr.Found {
 		return lacking("its wait was never stored")
 	}
 	part := path[1]
-	if part != "calls" && part != "request" {
+	withCalls := part == "calls" || part == "request"
+	if bytes.HasPrefix(x.waitJSON(i.Wait, withCalls), []byte(`{"id":""`)) {
+		x.missesWait = true
+	}
+	if !withCalls {
 		if value := jsonio.Child(x.waitJSON(i.Wait, false), part); value != nil {
 			return expr.Descend(value, path, 2)
 		}

@@ -101,8 +101,13 @@ func (x *execution) waitEnded(i *instance, w Wake) {
 	}
 }
 
-// settleWait ends the step if both its wait and its ask have ended.
+// settleWait ends the step once both its wait and its ask have ended. A wait that
+// was not met cuts its ask short, or the run could go on while its no lay unheard.
 func (x *execution) settleWait(i *instance) {
+	if i.Outcome != "" && i.Outcome != tarry.StepComplete && i.Asking {
+		i.Asking = false
+		x.abandonUnder(i.prefix(i.step.Blocks[0]))
+	}
 	if i.Outcome == "" || i.Asking {
 		return
 	}
@@ -127,8 +132,8 @@ func (x *execution) storedOutcome(i *instance) tarry.StepStatus {
 	return exitOf(tarry.Status(expr.Text(jsonio.Child(x.waitJSON(i.Wait, false), "status"))))
 }
 
-// askFailed takes the error exit, unless the wait has already ended unmet: a
-// handler for errors must not carry the run past a no.
+// askFailed takes the ask's exit, unless the wait has already ended unmet: the
+// handler of another exit must not carry the run past a no.
 func (x *execution) askFailed(i *instance, e exit) {
 	switch stored := x.storedOutcome(i); stored {
 	case tarry.StepTimeout, tarry.StepRejected, tarry.StepCancelled:

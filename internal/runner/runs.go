@@ -3,6 +3,7 @@ package runner
 import (
 	"context"
 	"errors"
+	"fmt"
 	"net/http"
 	"strconv"
 	"strings"
@@ -58,8 +59,30 @@ func (run *loaded) view(ctx context.Context, withValues bool) (*tarry.Run, error
 		}
 	}
 	shown, err := flow.View(&run.header, rows, s, withValues)
-	shown.NextSteps = next
+	if shown.NextSteps = next; err == nil {
+		err = s.addSetbacks(shown.Steps)
+	}
 	return &shown, err
+}
+
+// addSetbacks says why an http step is still running, where an attempt has failed.
+func (s *source) addSetbacks(steps []tarry.RunStep) error {
+	sending := map[string]*tarry.RunStep{}
+	for i, step := range steps {
+		if step.Kind == string(flow.KindHTTP) && !step.Status.Ended() {
+			sending[step.Path] = &steps[i]
+		}
+	}
+	if len(sending) == 0 {
+		return nil
+	}
+	setbacks, err := s.Store.Setbacks(s.ctx, s.run.ID, StepsShown)
+	for _, setback := range setbacks {
+		if step := sending[setback.Path]; step != nil {
+			step.Error = fmt.Sprintf("Attempt %d failed, and it will be tried again: %s", setback.Attempt, setback.Cause)
+		}
+	}
+	return err
 }
 
 func (s *source) stepRows(afterSeq, limit int) (rows []flow.Row, next string, err error) {
@@ -88,8 +111,10 @@ func (r *Runner) Steps(ctx context.Context, id ids.ID, cursor string, limit int,
 	if withValues {
 		outputs = run
 	}
-	page.Items, err = flow.ViewSteps(rows, outputs)
-	return page, err
+	if page.Items, err = flow.ViewSteps(rows, outputs); err != nil {
+		return page, err
+	}
+	return page, run.addSetbacks(page.Items)
 }
 
 // Step returns the instance at a path, and nil if the run has none there.
@@ -110,7 +135,7 @@ func (r *Runner) Step(ctx context.Context, id ids.ID, path string, withValues bo
 	if err != nil {
 		return nil, err
 	}
-	return &steps[0], nil
+	return &steps[0], s.addSetbacks(steps)
 }
 
 // LiveSteps returns the first steps of a run that are running or waiting, wherever they are in it.

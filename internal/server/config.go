@@ -17,12 +17,14 @@ import (
 	"github.com/adrg/xdg"
 
 	"github.com/tarry/tarry/internal/guard"
+	"github.com/tarry/tarry/internal/when"
 )
 
 // The defaults of Config.
 const (
 	DefaultListen    = "127.0.0.1:8277"
 	DefaultRetention = "30d"
+	DefaultDrain     = "20s" // within the 30 s that service managers commonly allow
 )
 
 const (
@@ -37,13 +39,14 @@ type Config struct {
 	Postgres   string
 	PublicURL  string
 	Retention  string
+	Drain      string
 	SMTP       string
 	MailFrom   string
 	AllowHosts []string
 	APIKeys    []string // when empty, one is made and kept in DataDir
 
-	// Secret looks up a flow's secret. Default: the variable TARRY_SECRET_NAME.
-	Secret func(name string) (value string, ok bool)
+	// Secrets are for flows, by name. Default: the variables TARRY_SECRET_NAME.
+	Secrets map[string]string
 
 	Version string
 	Log     *slog.Logger
@@ -54,12 +57,16 @@ type Config struct {
 func DefaultDataDir() string { return filepath.Join(xdg.DataHome, "tarry") }
 
 func (c *Config) fillDefaults() {
-	if c.Secret == nil {
-		c.Secret = func(name string) (string, bool) {
-			value := os.Getenv("TARRY_SECRET_" + name)
-			return value, value != ""
+	if c.Secrets == nil {
+		c.Secrets = map[string]string{}
+		for _, variable := range os.Environ() {
+			if entry, isSecret := strings.CutPrefix(variable, "TARRY_SECRET_"); isSecret {
+				name, value, _ := strings.Cut(entry, "=")
+				c.Secrets[name] = value
+			}
 		}
 	}
+	c.Drain = cmp.Or(c.Drain, DefaultDrain)
 	c.Listen, c.Retention = cmp.Or(c.Listen, DefaultListen), cmp.Or(c.Retention, DefaultRetention)
 	c.DataDir, c.Version, c.Log = cmp.Or(c.DataDir, DefaultDataDir()), cmp.Or(c.Version, "dev"), cmp.Or(c.Log, slog.Default())
 }
@@ -82,6 +89,14 @@ func (c *Config) publicBase() (*url.URL, error) {
 		return nil, errors.New("--public-url must be https://HOST or http://HOST, with an optional port and path, and with no login, query or fragment")
 	}
 	return base, nil
+}
+
+func durationFlag(flag, text string) (time.Duration, error) {
+	duration, err := when.ParseDuration(text)
+	if err != nil {
+		err = fmt.Errorf("%s: %w", flag, err)
+	}
+	return duration, err
 }
 
 // givenKeys returns nil when none is set.

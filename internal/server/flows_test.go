@@ -3,6 +3,7 @@ package server_test
 import (
 	"fmt"
 	"net/http"
+	"runtime"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -150,6 +151,44 @@ func TestNoRunPassesAWaitThatWasNotMet(t *testing.T) {
 	})
 }
 
+func TestANoIsHeardWhileItsAskIsStillOpen(t *testing.T) {
+	testkit.EachServer(t, func(t *testing.T, s *testkit.Server) {
+		s.PutFlow("veto", `
+steps:
+  - {id: race, parallel: {join: first, branches: {
+      person: [{id: gate, wait: {approval: {}, ask: [{id: slow, wait: {timeout: never}}]}}],
+      window: [{id: pause, wait: {duration: 1h}}]}}}
+  - {id: pay, set: paid}`)
+		run := s.StartRun("veto", `null`)
+		inner := s.AwaitStep(run.ID, "race/person/gate/ask/slow")
+		s.Answer(s.AwaitStep(run.ID, "race/person/gate").CallbackURL, no).Is(200)
+		s.Advance(time.Hour)
+		fails(t, s.AwaitRun(run.ID), "was rejected")
+		s.Answer(inner.CallbackURL, ``).Is(410)
+	})
+}
+
+func TestATimerBeatsABranchThatKeepsComputing(t *testing.T) {
+	t.Parallel()
+	s := testkit.NewServer(t)
+	s.PutFlow("race", `steps: [{id: race, parallel: {join: first, branches: {
+  timer: [{id: pause, wait: {duration: 1ms}}],
+  busy: [{id: loop, repeat: {max: 100000, until: "{{ $json }}", steps: [{id: same, set: false}]}}]}}}]`)
+	completes(t, s.AwaitRun(s.StartRun("race", `1`).ID), `{"timer":1}`)
+}
+
+func TestTheAnswersOfAClearedWaitAreNeverMadeUp(t *testing.T) {
+	t.Parallel()
+	s := testkit.NewServer(t)
+	s.PutFlow("two", `steps: [{id: one, wait: {}}, {id: two, wait: {}}, {id: out, set: "{{ one.request?.body ?? 'none' }}"}]`)
+	run := s.StartRun("two", `null`)
+	s.Answer(run.Steps[0].CallbackURL, `5`).Is(200)
+	second := s.AwaitStep(run.ID, "two")
+	s.Call("DELETE", "/v1/waits/"+run.Steps[0].WaitID+"?force=true", "").Is(200)
+	s.Answer(second.CallbackURL, ``).Is(200)
+	fails(t, s.AwaitRun(run.ID), "was cleared")
+}
+
 func TestACalledFlowWaitsAndAnswers(t *testing.T) {
 	testkit.EachServer(t, func(t *testing.T, s *testkit.Server) {
 		s.PutFlow("outer", `steps: [{id: inner, call: {flow: inner}}, {id: out, set: "{{ inner.payload.x }}"}]`)
@@ -290,19 +329,14 @@ func TestADryRunOnTheServer(t *testing.T) {
 func TestARunawayExpressionFailsOnlyItsOwnStep(t *testing.T) {
 	t.Parallel()
 	s := testkit.NewServer(t)
-	s.PutFlow("endless", `steps: [{id: spin, set: "{{ (() => { for (;;); })() }}"}]`)
+	s.PutFlow("endless", `steps: [{id: spin, set: "{{ (() => { for (const big = Array(1e6).fill('x');;) JSON.stringify(big) })() }}"}]`)
 	s.PutFlow("hungry", `steps: [{id: eat, set: "{{ Array.from({length: 1000}, () => 'x'.repeat(1e7).toUpperCase()).length }}"}]`)
 	s.PutFlow("sound", `steps: [{id: add, set: "{{ $json + 1 }}"}]`)
-	atOnce(3, func(i int) {
-		switch run := s.AwaitRun(s.StartRun([]string{"endless", "hungry", "sound"}[i], `1`).ID); i {
-		case 0:
-			fails(t, run, `"spin"`, "time limit")
-		case 1:
-			fails(t, run, `"eat"`)
-		default:
-			completes(t, run, `2`)
-		}
+	atOnce(min(runtime.GOMAXPROCS(0)+2, 16), func(int) { // one for every engine
+		fails(t, s.AwaitRun(s.StartRun("endless", `1`).ID), `"spin"`, "time limit")
 	})
+	fails(t, s.AwaitRun(s.StartRun("hungry", `1`).ID), `"eat"`)
+	completes(t, s.AwaitRun(s.StartRun("sound", `1`).ID), `2`)
 }
 
 func TestAWideRunIsPagedCancelledAndPurgedWhole(t *testing.T) {

@@ -26,7 +26,6 @@ import (
 	"github.com/tarry/tarry/internal/n8n"
 	"github.com/tarry/tarry/internal/runner"
 	"github.com/tarry/tarry/internal/store"
-	"github.com/tarry/tarry/internal/when"
 )
 
 // stopTimeout is how long requests in flight get to finish.
@@ -44,6 +43,7 @@ type Server struct {
 	http           *http.Server
 	idle           freshConnections
 
+	drain    time.Duration
 	stopOnce sync.Once
 	stopErr  error
 }
@@ -55,15 +55,13 @@ func Start(ctx context.Context, cfg Config) (_ *Server, err error) {
 	keys, keysErr := cfg.givenKeys()
 	outbound, guardErr := guard.New(cfg.AllowHosts, cfg.PublicURL == "", net.DefaultResolver.LookupNetIP)
 	mail, mailErr := mailer.New(cfg.SMTP, cfg.MailFrom)
-	retention, retentionErr := when.ParseDuration(cfg.Retention)
-	if retentionErr != nil {
-		retentionErr = fmt.Errorf("--retention: %w", retentionErr)
-	}
-	if err := errors.Join(baseErr, keysErr, guardErr, mailErr, retentionErr); err != nil {
+	retention, retentionErr := durationFlag("--retention", cfg.Retention)
+	drain, drainErr := durationFlag("--drain", cfg.Drain)
+	if err := errors.Join(baseErr, keysErr, guardErr, mailErr, retentionErr, drainErr); err != nil {
 		return nil, err
 	}
 
-	s := &Server{log: cfg.Log}
+	s := &Server{drain: drain, log: cfg.Log}
 	if s.store, err = store.Open(ctx, store.Options{DataDir: cfg.DataDir, PostgresURL: cfg.Postgres, Clock: cfg.Clock}); err != nil {
 		return nil, err
 	}
@@ -90,7 +88,7 @@ func Start(ctx context.Context, cfg Config) (_ *Server, err error) {
 
 	measures, minter, bodies := metrics.New(s.store, cfg.Log), links.NewMinter(s.publicURL, s.store.LinkKey), body.NewBudget()
 	s.engine = engine.New(s.store, retention, measures, cfg.Log)
-	s.courier = courier.New(courier.Parts{Store: s.store, Engine: s.engine, Links: minter, Guard: outbound, Mailer: mail, Metrics: measures, Log: cfg.Log, Version: cfg.Version, Secret: cfg.Secret})
+	s.courier = courier.New(courier.Parts{Store: s.store, Engine: s.engine, Links: minter, Guard: outbound, Mailer: mail, Metrics: measures, Log: cfg.Log, Version: cfg.Version, Secrets: cfg.Secrets})
 	s.runner = runner.New(runner.Parts{Store: s.store, Engine: s.engine, Courier: s.courier, Links: minter, Metrics: measures, Log: cfg.Log})
 	if err := s.courier.Recover(ctx); err != nil {
 		return nil, errors.Join(err, listener.Close())
@@ -192,16 +190,16 @@ func (s *Server) Wake() {
 	s.runner.Wake()
 }
 
-// Stop takes no new requests, answers those in flight, and closes the store.
+// Stop finishes the deliveries and then the requests that are in flight, and closes the store.
 func (s *Server) Stop() error {
 	s.stopOnce.Do(func() {
+		s.courier.Stop(s.drain) // first, as a receiver may call back before it answers
 		ctx, cancel := context.WithTimeout(context.Background(), stopTimeout)
 		defer cancel()
 		if s.http.Shutdown(ctx) != nil {
 			_ = s.http.Close()
 		}
 		s.runner.Stop()
-		s.courier.Stop()
 		s.engine.Stop()
 		s.stopErr = s.store.Close()
 		s.log.Info("Tarry has stopped")

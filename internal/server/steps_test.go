@@ -90,6 +90,7 @@ func TestAPostThatNeverConnectedIsRetriedUntilItsTimeIsUp(t *testing.T) {
 		s.PutFlow("pay", `steps: [{id: pay, http: {url: "http://%s", body: 1}}]`, testkit.FreeAddress(t))
 		run := s.StartRun("pay", `null`)
 		testkit.Eventually(t, "it is to be retried", func() bool { return s.Metric(`tarry_deliveries_total{result="retry"}`) == 1 })
+		s.Call("GET", "/v1/runs/"+run.ID, "").Is(200, "Attempt 1 failed", "refused")
 		s.Advance(15 * time.Minute)
 		fails(t, s.AwaitRun(run.ID), "refused")
 	}, testkit.StillClock)
@@ -109,7 +110,43 @@ func TestAStopDuringAPostLeavesItsOutcomeUnknown(t *testing.T) {
 		fails(t, s.AwaitRun(once.ID), "outcome unknown")
 		completes(t, s.AwaitRun(safe.ID), `"paid"`)
 		same(t, len(bank.All()), 3)
+	}, func(c *server.Config) { c.Drain = "1ms" })
+}
+
+func TestAStopWaitsForAPostThatCannotBeSentAgain(t *testing.T) {
+	t.Parallel()
+	s, bank, brokenOff := testkit.NewServer(t), testkit.NewReceiver(t), make(chan struct{})
+	bank.Handle(func(_ http.ResponseWriter, r *http.Request, got testkit.Received) {
+		if string(got.Body) == "false" {
+			<-brokenOff
+		} else if len(bank.All()) <= 2 {
+			<-r.Context().Done()
+			close(brokenOff)
+		}
 	})
+	s.PutFlow("pay", `steps: [{id: pay, http: {url: %q, body: "{{ $json }}", idempotent: "{{ $json }}"}}]`, bank.URL)
+	once := s.StartRun("pay", `false`)
+	s.StartRun("pay", `true`)
+	bank.Next()
+	bank.Next()
+	s.Restart()
+	completes(t, s.AwaitRun(once.ID), `null`)
+}
+
+func TestALargeRequestThatIsSlowlyAnsweredHoldsUpNoReply(t *testing.T) {
+	t.Parallel()
+	s, model := testkit.NewServer(t, func(c *server.Config) { c.Drain = "1ms" }), testkit.NewReceiver(t)
+	large := `"` + strings.Repeat("x", 5<<20) + `"`
+	model.Handle(func(w http.ResponseWriter, r *http.Request, got testkit.Received) {
+		if len(got.Body) > 1 {
+			<-r.Context().Done()
+		}
+		_, _ = fmt.Fprint(w, large)
+	})
+	s.PutFlow("ask", `steps: [{id: ask, http: {url: %q, body: "{{ $json }}"}}]`, model.URL)
+	s.StartRun("ask", large)
+	model.Next()
+	completes(t, s.AwaitRun(s.StartRun("ask", `1`).ID), large)
 }
 
 func TestCancellingARunStopsItsRetries(t *testing.T) {
@@ -169,11 +206,11 @@ func TestSecretsAndURLsAreSentButNeverKept(t *testing.T) {
 		chat, echo := testkit.NewReceiver(t), testkit.NewReceiver(t)
 		echo.Handle(func(w http.ResponseWriter, _ *http.Request, got testkit.Received) {
 			w.Header().Set("X-Echo", got.Header.Get("Authorization"))
-			_, _ = fmt.Fprint(w, got.Header.Get("Authorization"), string(got.Body))
+			_, _ = fmt.Fprint(w, echo.All()[0].Header.Get("Authorization"), string(echo.All()[0].Body))
 		})
 		secrets := map[string]string{"TOKEN": "hidden-token", "CHAT": chat.URL + "/hidden-hook/123"}
 		s := testkit.NewServer(t, testkit.OnPostgres(postgresURL), func(c *server.Config) {
-			c.Secret = func(name string) (string, bool) { return secrets[name], secrets[name] != "" }
+			c.Secrets = secrets
 		})
 		s.PutFlow("ask", `
 steps:
@@ -181,7 +218,9 @@ steps:
     wait:
       callbacks: [ann, bo]
       notify: {url: "{{ secret('CHAT') }}", each: true, body: {to: "{{ $party }}", link: "{{ $callbackUrl }}", data: "{{ $json }}"}}
-      ask: [{id: task, http: {url: %q, headers: {authorization: "Bearer {{ secret('TOKEN') }}"}, body: "{{ callbackUrl('bo') }}"}}]`, echo.URL)
+      ask:
+        - {id: task, http: {url: %q, headers: {authorization: "Bearer {{ secret('TOKEN') }}"}, body: "{{ callbackUrl('bo') }}"}}
+        - {id: readBack, http: {url: %[1]q}}`, echo.URL)
 		run := s.StartRun("ask", `"{{ $callbackUrl }}"`)
 		urls := run.Steps[0].CallbackURLs
 		task := echo.Next()

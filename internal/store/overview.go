@@ -12,7 +12,8 @@ import (
 // OldestWaiting returns the waits that have been waiting the longest.
 func (s *Store) OldestWaiting(ctx context.Context, limit int) (oldest []ids.ID, err error) {
 	err = s.db.read(ctx, statement{
-		sql:  `SELECT id FROM waits WHERE status = $1 ORDER BY id LIMIT $2`,
+		// Waiting has the lowest code. With "=", PostgreSQL may walk the ended waits by id instead.
+		sql:  `SELECT id FROM waits WHERE status <= $1 ORDER BY status, id LIMIT $2`,
 		args: []any{codeOf(statuses, tarry.StatusWaiting), int64(limit)}, scan: scanIDs(&oldest),
 	})
 	return oldest, err

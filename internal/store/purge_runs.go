@@ -54,6 +54,7 @@ func (s *Store) EraseRuns(ctx context.Context, runs []ids.ID) error {
 	}
 	var last writes
 	last.forIDs(runs, `UPDATE runs SET idle_since = 0 WHERE caller_id IN($1)`,
-		`DELETE FROM wakes WHERE run_id IN($1)`, `DELETE FROM run_labels WHERE id IN($1)`, `DELETE FROM runs WHERE id IN($1)`)
+		`DELETE FROM wakes WHERE run_id IN($1)`, `DELETE FROM records WHERE wait_id IN($1)`,
+		`DELETE FROM run_labels WHERE id IN($1)`, `DELETE FROM runs WHERE id IN($1)`)
 	return s.change(ctx, last...)
 }

@@ -7,6 +7,7 @@ import (
 	"github.com/tarry/tarry"
 	"github.com/tarry/tarry/internal/flow"
 	"github.com/tarry/tarry/internal/ids"
+	"github.com/tarry/tarry/internal/jsonio"
 )
 
 // Run is a run's header. A small run comes with all else too, so that stepping
@@ -166,17 +167,50 @@ func (s *Store) WokenRuns(ctx context.Context, after ids.ID, limit int) (woken [
 	return woken, err
 }
 
-// RequestBytes returns the size of an http step's request, and its payload if that is small.
-func (s *Store) RequestBytes(ctx context.Context, id ids.ID, most int) (size int, payload []byte, err error) {
-	var length int64
+// Request is what an http step sends.
+type Request struct {
+	Bytes     int
+	Payload   []byte // nil if it is larger than was asked for
+	Withdrawn bool
+}
+
+// Request returns the request of a delivery, with a payload of at most this size.
+func (s *Store) Request(ctx context.Context, id ids.ID, most int) (request Request, err error) {
+	var length, withdrawn int64
 	err = s.db.read(ctx, statement{
-		sql:  `SELECT length(payload), CASE WHEN length(payload) <= CAST($2 AS BIGINT) THEN payload END FROM requests WHERE id = $1`,
-		args: []any{int64(id), int64(most)}, scan: scanInto(&length, &payload),
+		sql: `SELECT length(payload), CASE WHEN length(payload) <= CAST($2 AS BIGINT) THEN payload END,
+			coalesce((SELECT withdrawn FROM deliveries WHERE id = $1), 1) FROM requests WHERE id = $1`,
+		args: []any{int64(id), int64(most)}, scan: scanInto(&length, &request.Payload, &withdrawn),
 	})
-	if err == nil && length == 0 {
+	if request.Bytes, request.Withdrawn = int(length), withdrawn != 0; err == nil && length == 0 {
 		err = ErrNotFound
 	}
-	return int(length), payload, err
+	return request, err
+}
+
+// Setback is the latest failed attempt at a request that will be tried again.
+type Setback struct {
+	Path    string `json:"path"`
+	Attempt int    `json:"attempt"`
+	Cause   string `json:"cause"`
+}
+
+// Setbacks returns those of a run's first open requests.
+func (s *Store) Setbacks(ctx context.Context, run ids.ID, limit int) (setbacks []Setback, err error) {
+	err = s.db.read(ctx, statement{
+		sql:  `SELECT (SELECT detail FROM records WHERE wait_id = $1 AND stream = d.id AND slot = 0) FROM deliveries d WHERE owner_id = $1 AND attempts > 0 LIMIT $2`,
+		args: []any{int64(run), int64(limit)},
+		scan: func(row scanner) error {
+			var detail []byte
+			var setback Setback
+			err := row.Scan(&detail)
+			if jsonio.Unmarshal(detail, &setback) == nil {
+				setbacks = append(setbacks, setback)
+			}
+			return err
+		},
+	})
+	return setbacks, err
 }
 
 // RunFilter chooses runs. All of its parts must hold.

@@ -175,3 +175,8 @@ func (tx *Tx) Send(id, run ids.ID, lane wait.Lane, request []byte) {
 	tx.runs.changes.add(insertRequest, int64(id), request)
 	tx.Queue(id, run, wait.Message{Channel: wait.ByRequest, Lane: lane, Place: wait.Everyone})
 }
+
+// NoteSetback keeps why a locked request is being tried again.
+func (tx *Tx) NoteSetback(request *Delivery, setback Setback) {
+	tx.runs.changes.add(upsertRecord, int64(request.Owner), int64(request.ID), int64(0), int64(0), int64(tx.Now), jsonio.Marshal(setback))
+}

@@ -219,9 +219,9 @@ func TestRunawayExpressionsFailAlone(t *testing.T) {
 		{`{{ new Uint8Array(2 ** 28).length }}`, "MiB of memory", time.Minute},
 		{`{{ (l => { for (;;) l.push(new ArrayBuffer(1 << 24)) })([]) }}`, "MiB of memory", time.Minute},
 		{`{{ (function f() { return f() + 1 })() }}`, "stack overflow", time.Minute},
-		{`{{ "" + Array(2 ** 32 - 1) }}`, "list is too long", time.Minute},
-		{`{{ [].includes.call({length: 2 ** 53 - 1}, 1) }}`, "list is too long", time.Minute},
-		{`{{ "a".repeat(1e6).includes("a".repeat(1e5) + "b") }}`, "search is too long", time.Minute},
+		{`{{ "" + Array(2 ** 32 - 1) }}`, "time limit", short},
+		{`{{ [].includes.call({length: 2 ** 53 - 1}, 1) }}`, "time limit", short},
+		{`{{ "a".repeat(1e6).includes("a".repeat(1e5) + "b") }}`, "time limit", short},
 	} {
 		value := compiled(t, c.text, AsJSON)
 		group.Go(func() {

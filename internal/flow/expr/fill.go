@@ -80,7 +80,7 @@ func (s *Slots) resolve(values Values, redactor *Redactor) ([]string, error) {
 			if texts[i], ok = values.Secret(slot.Secret); !ok {
 				return nil, problem.Invalid(fmt.Sprintf("secret(%q)", slot.Secret), "is not set; start the server with the variable TARRY_SECRET_%s", slot.Secret)
 			}
-			redactor.hide(texts[i])
+			redactor.Hide(texts[i])
 		case slot.Party:
 			texts[i] = values.Party
 		default:
@@ -88,8 +88,8 @@ func (s *Slots) resolve(values Values, redactor *Redactor) ([]string, error) {
 				slot.Wait, slot.Place = values.Wait, values.Place
 			}
 			texts[i] = values.CallbackURL(slot.Wait, slot.Place)
-			redactor.hide(texts[i])
-			redactor.hide(path.Base(texts[i])) // the token alone is the credential
+			redactor.Hide(texts[i])
+			redactor.Hide(path.Base(texts[i])) // the token alone is the credential
 		}
 	}
 	return texts, nil
@@ -117,11 +117,11 @@ func (s *Slots) fillURL(text string, texts []string, redactor *Redactor) (string
 	}
 	const shortestSecretPath = 12 // a path such as /hook is no secret, and is common in replies
 	if isWhole && len(parsed.RequestURI()) >= shortestSecretPath {
-		redactor.hide(parsed.RequestURI())
+		redactor.Hide(parsed.RequestURI())
 	}
 	if parsed.User != nil { // it is sent as Basic authentication
 		password, _ := parsed.User.Password()
-		redactor.hide(base64.StdEncoding.EncodeToString([]byte(parsed.User.Username() + ":" + password)))
+		redactor.Hide(base64.StdEncoding.EncodeToString([]byte(parsed.User.Username() + ":" + password)))
 	}
 	return parsed.String(), nil
 }
@@ -133,11 +133,13 @@ type Redactor struct {
 	replacer  *strings.Replacer
 }
 
-func (r *Redactor) hide(value string) {
+// Hide adds a value to those that are removed.
+func (r *Redactor) Hide(value string) {
 	if value == "" {
 		return
 	}
 	inJSON := jsonEscape(value)
+	r.replacer = nil
 	r.spellings = append(r.spellings, value, inJSON, strings.ReplaceAll(inJSON, "/", `\/`),
 		escape(value), url.QueryEscape(value), url.PathEscape(value), (&url.URL{Path: value}).EscapedPath())
 }

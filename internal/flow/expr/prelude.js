@@ -5,27 +5,6 @@ function $evaluate(expression, names, data, hasLongNumbers, markerStart, markerE
   const { parse, stringify, rawJSON } = JSON;
   const { apply } = Reflect;
 
-  // The engine checks its deadline between instructions, but not inside these
-  // methods, where a sparse list or a long search can run for hours.
-  const MAX_LENGTH = 2 ** 24, MAX_COMPARISONS = 2 ** 32;
-  const lists = Array.prototype, strings = String.prototype;
-  for (const name of Object.getOwnPropertyNames(lists)) {
-    const method = lists[name];
-    if (name === "constructor" || typeof method !== "function") continue;
-    lists[name] = function (...args) {
-      if (this.length > MAX_LENGTH) throw new RangeError("the list is too long");
-      return apply(method, this, args);
-    };
-  }
-  for (const name of ["includes", "indexOf", "lastIndexOf", "replace", "replaceAll", "split"]) {
-    const method = strings[name];
-    strings[name] = function (...args) {
-      const sought = args[0]?.length;
-      if ((this.length - sought) * sought > MAX_COMPARISONS) throw new RangeError("the search is too long");
-      return apply(method, this, args);
-    };
-  }
-
   const asked = [];
   const marker = (name, argument) => markerStart + (firstSlot + asked.push([name, `${argument}`]) - 1) + markerEnd;
   globalThis.secret = (name) => marker("secret", name);

@@ -4,7 +4,6 @@ import (
 	_ "embed" // for the prelude
 	"errors"
 	"fmt"
-	"runtime"
 	"strings"
 	"sync"
 	"time"
@@ -19,20 +18,12 @@ const (
 	MaxMemory = 128 << 20
 
 	maxCallDepth = 3000 // enough to read and write the deepest JSON that is let in
-	maxQueueTime = 30 * time.Second
 )
-
-// ErrBusy says that no VM came free. The template is not at fault, so try again.
-var ErrBusy = errors.New("all JavaScript engines are busy")
 
 //go:embed prelude.js
 var preludeSource string
 
 var prelude = sync.OnceValues(func() ([]byte, error) { return compile(preludeSource) })
-
-// seats bounds the VMs at once, and so their memory. It exceeds the cores, so
-// that a few endless expressions do not hold up the rest.
-var seats = sync.OnceValue(func() chan struct{} { return make(chan struct{}, min(runtime.GOMAXPROCS(0)+2, 16)) })
 
 func compile(source string) ([]byte, error) {
 	vm, err := quickjs.NewVM()
@@ -57,43 +48,7 @@ type thrown string
 
 func (t thrown) Error() string { return string(t) }
 
-// run calls the prelude's function with the expression and these arguments, and
-// returns how long that took.
-func (e *Expression) run(limit time.Duration, arguments ...any) (string, time.Duration, error) {
-	const tooSlow = thrown("it ran past its time limit")
-	if limit <= 0 {
-		return "", 0, tooSlow
-	}
-	select {
-	case seats() <- struct{}{}:
-	case <-time.After(maxQueueTime):
-		return "", 0, ErrBusy
-	}
-	type result struct {
-		text string
-		err  error
-	}
-	began, done := time.Now(), make(chan result, 1)
-	go func() {
-		defer func() { <-seats() }()
-		text, err := e.runInVM(limit, arguments)
-		done <- result{text, err}
-	}()
-
-	// A VM that is deep in native code cannot be interrupted. Its step fails on
-	// time all the same, and it keeps its seat until it comes out.
-	select {
-	case r := <-done:
-		if r.err != nil && time.Since(began) >= limit {
-			r.err = tooSlow
-		}
-		return r.text, time.Since(began), r.err
-	case <-time.After(2 * limit):
-		return "", time.Since(began), tooSlow
-	}
-}
-
-func (e *Expression) runInVM(limit time.Duration, arguments []any) (text string, err error) {
+func runInVM(j job) (text string, err error) {
 	defer func() {
 		if crash := recover(); crash != nil {
 			err = thrown(fmt.Sprint("the JavaScript engine gave up: ", crash))
@@ -113,15 +68,15 @@ func (e *Expression) runInVM(limit time.Duration, arguments []any) (text string,
 	if _, err := vm.EvalBytecode(setUp); err != nil {
 		return "", err
 	}
-	function, err := vm.EvalBytecodeValue(e.bytecode)
+	function, err := vm.EvalBytecodeValue(j.Bytecode)
 	if err != nil {
 		return "", err
 	}
 	defer function.Free()
-	if err := vm.SetEvalTimeout(limit); err != nil {
+	if err := vm.SetEvalTimeout(j.Limit); err != nil {
 		return "", err
 	}
-	value, err := vm.Call("$evaluate", append([]any{function}, arguments...)...)
+	value, err := vm.Call("$evaluate", append([]any{function}, j.Arguments...)...)
 	if err != nil {
 		return "", explain(err)
 	}
