@@ -14,7 +14,8 @@ import (
 )
 
 func TestAFlowIsWrittenTriedAndStarted(t *testing.T) {
-	s := testkit.NewServer(t)
+	t.Parallel()
+	s := testkit.NewServer(t, testkit.StillClock)
 	b := signedIn(t, s)
 	b.follow("Write a flow")
 	file := b.text("source.value")
@@ -59,6 +60,7 @@ func TestAFlowIsWrittenTriedAndStarted(t *testing.T) {
 }
 
 func TestAFailedRunIsExploredAndRetried(t *testing.T) {
+	t.Parallel()
 	for name, scripted := range map[string]bool{"with JavaScript": true, "without": false} {
 		t.Run(name, func(t *testing.T) {
 			s, receiver := testkit.NewServer(t), testkit.NewReceiver(t)

@@ -62,7 +62,7 @@ func TestThePagesOfABusyDayAreAccessibleAndFit(t *testing.T) {
 		{"waits-waiting", "waits?status=waiting", "and 42 more"},
 		{"wait", "waits/" + d.approval.ID, "The migration is safe"},
 		{"wait-crowd", "waits/" + d.crowd.ID + "?name=frame-07", "1–50 of 76"},
-		{"wait-given-up", "waits/" + d.givenUp.ID, "Given up"},
+		{"wait-given-up", "waits/" + d.givenUp.ID, "has stopped trying"},
 		{"answer", "waits/" + d.approval.ID + "/answers/0", "content-type"},
 		{"cancel", "waits/" + d.timer.ID + "/cancel", "cannot be undone"},
 		{"runs", "runs", "checks (rejected)"},

@@ -28,6 +28,7 @@ func (b *tab) cookiePaths() (paths []string) {
 }
 
 func TestSigningInThroughEitherKindOfProxyOrPastIt(t *testing.T) {
+	t.Parallel()
 	const prefix = "/tools/tarry"
 	address := testkit.FreeAddress(t)
 	forward := &httputil.ReverseProxy{Rewrite: func(r *httputil.ProxyRequest) { r.SetURL(&url.URL{Scheme: "http", Host: address}) }}
@@ -59,6 +60,7 @@ func TestSigningInThroughEitherKindOfProxyOrPastIt(t *testing.T) {
 }
 
 func TestAnotherSiteMayHoldALinkButCannotAct(t *testing.T) {
+	t.Parallel()
 	s, site := testkit.NewServer(t), testkit.NewReceiver(t)
 	w := s.Create(`{}`)
 	site.Reply(200, fmt.Sprintf(`<main><a href=%q>Open</a><form method="post" action="%s/waits/%s/cancel"><button>Cancel</button></form></main>`,
@@ -77,6 +79,7 @@ func TestAnotherSiteMayHoldALinkButCannotAct(t *testing.T) {
 }
 
 func TestTheKeyboardAloneSignsInAndFindsAWait(t *testing.T) {
+	t.Parallel()
 	s := testkit.NewServer(t)
 	s.Create(`{"idempotencyKey": "order-7", "approval": {"title": "Refund order 7?"}}`)
 	b := newTab(t, s.URL)

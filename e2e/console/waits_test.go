@@ -17,13 +17,14 @@ import (
 )
 
 func TestAWaitsWholeLifeWithoutJavaScript(t *testing.T) {
-	s, receiver := testkit.NewServer(t), testkit.NewReceiver(t)
+	t.Parallel()
+	s, receiver := testkit.NewServer(t, testkit.StillClock), testkit.NewReceiver(t)
 	b := signedIn(t, s).withoutJavaScript()
 	b.open("")
 	b.follow("New wait")
 	b.fill("approval.title", "Ship it?", "callbacks", "alice\nbob", "timeout", "1h", "resume.url", receiver.URL)
 	b.follow("Park the wait")
-	b.says("The wait is parked", "When all 2 say yes", "alice, bob")
+	b.says("The wait is parked", "When both say yes", "alice, bob")
 	id := path.Base(b.text("location.pathname"))
 
 	b.follow("Copy URL of alice")
@@ -50,6 +51,7 @@ func TestAWaitsWholeLifeWithoutJavaScript(t *testing.T) {
 }
 
 func TestAWaitUpdatesInPlaceAndCopiesAURLUnseen(t *testing.T) {
+	t.Parallel()
 	s := testkit.NewServer(t)
 	w := s.Create(`{"callbacks": %s}`, names(30, "party-%d"))
 	s.Answer(w.CallbackURLs["party-0"], `{"first": true}`).Is(200)
@@ -73,6 +75,7 @@ func TestAWaitUpdatesInPlaceAndCopiesAURLUnseen(t *testing.T) {
 }
 
 func TestListsAreFilteredPagedAndCancelledInBulk(t *testing.T) {
+	t.Parallel()
 	s := testkit.NewServer(t)
 	for i := range 55 {
 		s.Create(`{"idempotencyKey": "job-%d", "labels": {"batch": "%d"}}`, i, i/52)
@@ -104,6 +107,7 @@ func TestListsAreFilteredPagedAndCancelledInBulk(t *testing.T) {
 }
 
 func TestTheOverviewLeadsToWhatNeedsAttention(t *testing.T) {
+	t.Parallel()
 	s, receiver := testkit.NewServer(t), testkit.NewReceiver(t)
 	b := signedIn(t, s)
 	b.says("Park your first wait")
@@ -125,6 +129,7 @@ func TestTheOverviewLeadsToWhatNeedsAttention(t *testing.T) {
 }
 
 func TestAWaitOfTenThousandAndAHugeAnswerStayUsable(t *testing.T) {
+	t.Parallel()
 	s := testkit.NewServer(t)
 	crowd, w := s.Create(`{"callbacks": %s}`, names(10_000, "party-%05d")), s.Create(`{}`)
 	s.Answer(w.CallbackURL, fmt.Sprintf(`"%s"`, strings.Repeat("x", body.MaxBytes-2))).Is(200)

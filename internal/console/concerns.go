@@ -3,6 +3,7 @@ package console
 import (
 	"cmp"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/tarry/tarry"
@@ -13,8 +14,9 @@ import (
 )
 
 const (
-	concernsOfAKind = 3
-	lanesLookedAt   = 50
+	concernsOfAKind  = 3
+	lanesLookedAt    = 50
+	failuresLookedAt = 20
 	// A failure that nobody takes up must not stay on the overview for all of its retention.
 	concernLasts = 7 * 24 * time.Hour
 )
@@ -71,39 +73,40 @@ func (v *visit) lastAttempt(delivery *store.Delivery) *tarry.Attempt {
 	return last
 }
 
-func (v *visit) recent(at *tarry.Time) bool { return at == nil || v.now.Sub(at.Time) < concernLasts }
-
-func (v *visit) failedRuns() (found []concern, err error) {
-	failed, err := v.Runner.List(v.ctx, store.RunFilter{Status: tarry.RunFailed}, 0, concernsOfAKind)
+func (v *visit) failedRuns() ([]concern, error) {
+	failed, err := v.Runner.List(v.ctx, store.RunFilter{Status: tarry.RunFailed}, 0, failuresLookedAt)
+	var failures []failure
 	for _, run := range failed.Items {
-		if v.recent(run.EndedAt) {
-			found = append(found, concern{
-				ID: run.ID, Tone: "no", Icon: "alert", Href: "runs/" + run.ID,
-				Text: "A run of " + cmp.Or(run.Flow, "a flow") + " failed", Detail: clip(run.Error, 200), At: v.moment(run.EndedAt),
-			})
-		}
+		failures = append(failures, failure{run.ID, "A run of " + cmp.Or(run.Flow, "a flow") + " failed", run.Error, cmp.Or(run.EndedAt, &run.StartedAt)})
 	}
-	return withMore(found, failed.Next, "runs"), err
+	return v.latestFailures("runs", failures), err
 }
 
-func (v *visit) failedWaits() (found []concern, err error) {
-	failed, err := v.Engine.List(v.ctx, store.Filter{Status: tarry.StatusFailed}, 0, concernsOfAKind)
+func (v *visit) failedWaits() ([]concern, error) {
+	failed, err := v.Engine.List(v.ctx, store.Filter{Status: tarry.StatusFailed}, 0, failuresLookedAt)
+	var failures []failure
 	for _, w := range failed.Items {
-		if v.recent(w.ResumedAt) {
-			found = append(found, concern{
-				ID: "failed-" + w.ID, Tone: "no", Icon: "alert", Href: "waits/" + w.ID,
-				Text: "A wait failed: " + clip(waitName(&w), 80), Detail: clip(w.Error, 200), At: v.moment(w.ResumedAt),
-			})
-		}
+		failures = append(failures, failure{w.ID, "A wait failed: " + clip(waitName(&w), 80), w.Error, cmp.Or(w.ResumedAt, &w.ParkedAt)})
 	}
-	return withMore(found, failed.Next, "waits"), err
+	return v.latestFailures("waits", failures), err
 }
 
-func withMore(found []concern, next, list string) []concern {
-	if next == "" || len(found) < concernsOfAKind {
-		return found
+type failure struct {
+	id, text, cause string
+	at              *tarry.Time
+}
+
+// latestFailures sorts by the end, since a list is in the order of beginning.
+func (v *visit) latestFailures(list string, failures []failure) (found []concern) {
+	failures = slices.DeleteFunc(failures, func(f failure) bool { return v.now.Sub(f.at.Time) > concernLasts })
+	slices.SortStableFunc(failures, func(a, b failure) int { return b.at.Compare(a.at.Time) })
+	for _, f := range failures[:min(len(failures), concernsOfAKind)] {
+		found = append(found, concern{ID: f.id, Tone: "no", Icon: "alert", Href: list + "/" + f.id, Text: f.text, Detail: clip(f.cause, 200), At: v.moment(f.at)})
 	}
-	return append(found, concern{ID: "more-" + list, Tone: "over", Icon: "right", Text: "All failed " + list, Href: list + "?status=failed"})
+	if len(failures) > concernsOfAKind {
+		found = append(found, concern{ID: "more-" + list, Tone: "over", Icon: "right", Text: "More failed " + list, Href: list + "?status=failed"})
+	}
+	return found
 }
 
 func (v *visit) clockSkew() ([]concern, error) {

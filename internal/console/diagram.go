@@ -90,7 +90,7 @@ func (d *drawer) node(step *flow.Step, instance *tarry.RunStep) *node {
 	n := &node{ID: step.ID, Kind: step.Kind, Summary: summarize(step)}
 	switch {
 	case instance != nil:
-		n.Path, n.Status, n.Note, n.waitID = instance.Path, instance.Status, stepNote(instance), instance.WaitID
+		n.Path, n.Status, n.Note, n.waitID = instance.Path, instance.Status, cmp.Or(loopProgress(instance), took(instance)), instance.WaitID
 		if n.Passed = n.Status == tarry.StepComplete; n.Status == tarry.StepWaiting && n.waitID != "" {
 			d.parked = append(d.parked, n)
 		}
@@ -146,8 +146,8 @@ func (d *drawer) lane(block *flow.Block, owner *tarry.RunStep) *lane {
 	if l.Steps = d.steps(block, prefix, owner != nil); len(l.Steps) > 0 {
 		l.Taken, l.Passed = l.Steps[0].Status != "", passedAll(l.Steps)
 	} else if owner != nil && block.Role == flow.RoleHandler {
-		// A step that is cancelled from outside has that status, but took no exit.
-		l.Taken = owner.Status == block.Exit && (block.Exit != tarry.StepCancelled || d.trace.run.Status != tarry.RunCancelled)
+		// A step that is cancelled from outside has that status, but no cause, and took no exit.
+		l.Taken = owner.Status == block.Exit && owner.Error != ""
 		l.Passed = l.Taken
 	}
 	return l
@@ -167,14 +167,14 @@ func (d *drawer) pickItem(l *lane, block *flow.Block, loop *tarry.RunStep) (pref
 	return itemPrefix(loop.Path, index)
 }
 
-func stepNote(step *tarry.RunStep) string {
+func loopProgress(step *tarry.RunStep) string {
 	switch {
 	case step.Total != nil && step.Done != nil:
 		return count(*step.Done) + " of " + count(*step.Total) + " done"
 	case step.Done != nil && step.Kind == string(flow.KindRepeat) && *step.Done > 0:
 		return plural(*step.Done, "round") + " done"
 	default:
-		return took(step)
+		return ""
 	}
 }
 

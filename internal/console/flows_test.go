@@ -5,6 +5,7 @@ import (
 	"net/http"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/tarry/tarry"
 	"github.com/tarry/tarry/internal/testkit"
@@ -144,5 +145,33 @@ func TestALongLoopIsDrawnOneItemAtATime(t *testing.T) {
 		same(t, drawn(o.get(page+"?step=all/99999/")), []string{"all"})
 		o.get(page+"?step=%00").Is(200, "Select a step")
 		o.get(matches(o.get(page), `href="([^"]+)" rel="next"`)[0]).Is(200, "all/49/pick")
+	})
+}
+
+func TestTheOverviewShowsOnlyTheLatestFailuresOfTheWeek(t *testing.T) {
+	eachOperator(t, func(t *testing.T, o *operator) {
+		o.PutFlow("slow", "steps: [{id: hear, wait: {timeout: 1h}}]")
+		o.PutFlow("quick", "steps: [{id: stop, fail: No luck.}]")
+		slow := o.StartRun("slow", "null")
+		for range 4 {
+			o.AwaitRun(o.StartRun("quick", "null").ID)
+		}
+		o.Advance(time.Hour)
+		o.AwaitRun(slow.ID)
+		same(t, matches(o.get("").Is(200, "More failed runs"), `A run of (\w+) failed`), []string{"slow", "quick", "quick"})
+		o.Advance(8 * 24 * time.Hour)
+		lacks(signIn(o.Server).get("").Is(200), "failed runs", "A run of")
+	})
+}
+
+func TestAHandlerIsDrawnAsTakenOnlyIfItWas(t *testing.T) {
+	eachOperator(t, func(t *testing.T, o *operator) {
+		o.PutFlow("race", `steps: [{id: race, parallel: {join: first, branches: {a: [{id: wins, wait: {}}], b: [{id: loses, wait: {}, on: {cancelled: end}}]}}}]`)
+		lost, cancelled := o.StartRun("race", "null").ID, o.StartRun("race", "null").ID
+		o.Answer(o.AwaitStep(lost, "race/a/wins").CallbackURL, "{}").Is(200)
+		o.act("waits/" + o.AwaitStep(cancelled, "race/b/loses").WaitID + "/cancel")
+		same(t, []tarry.RunStatus{o.AwaitRun(lost).Status, o.AwaitRun(cancelled).Status}, []tarry.RunStatus{tarry.RunComplete, tarry.RunStopped})
+		lacks(o.get("runs/"+lost).Is(200, "Cancelled"), "handler taken")
+		o.get("runs/"+cancelled).Is(200, "handler taken")
 	})
 }

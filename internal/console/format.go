@@ -97,7 +97,7 @@ func sentence(text string) string {
 func labelLinks(list string, labels map[string]string) (all []link) {
 	for _, key := range slices.Sorted(maps.Keys(labels)) {
 		pair := key + "=" + labels[key]
-		all = append(all, link{Text: pair, Href: address(list, "label", pair)})
+		all = append(all, link{Text: clip(pair, 60), Href: address(list, "label", pair)})
 	}
 	return all
 }

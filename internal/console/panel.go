@@ -8,14 +8,14 @@ import (
 // panel is the selected step of a run or a dry run.
 type panel struct {
 	*tarry.RunStep
-	Note         string
-	Started, Due *moment
-	Values       []*value
-	Wait         *waitRow
+	Progress, Took string
+	Started, Due   *moment
+	Values         []*value
+	Wait           *waitRow
 }
 
 func (v *visit) panel(step *tarry.RunStep, download func(part string) string) *panel {
-	return &panel{RunStep: step, Note: stepNote(step), Started: v.moment(&step.StartedAt), Due: v.moment(step.DueAt), Values: present(
+	return &panel{RunStep: step, Progress: loopProgress(step), Took: took(step), Started: v.moment(&step.StartedAt), Due: v.moment(step.DueAt), Values: present(
 		newValue("Settings", withoutCredentials(flow.Kind(step.Kind), step.Settings), briefValueBytes, ""),
 		newValue("Input", step.Input, briefValueBytes, download("input")),
 		newValue("Output", step.Output, briefValueBytes, download("output")),

@@ -27,7 +27,7 @@ type party struct {
 	Name, Email, State, Comment string
 	At                          *moment
 	Body                        *value // nil if it is too large to show here
-	Size, Href                  string
+	Size, Href, Preview         string
 }
 
 func (v *visit) parties(w *engine.Result) (*parties, error) {
@@ -59,6 +59,8 @@ func (v *visit) parties(w *engine.Result) (*parties, error) {
 			if w.Spec.Approval != nil {
 				comment, _ := jsonio.String(jsonio.Child(call.Body(), "comment"))
 				row.Comment = clip(comment, 300)
+			} else {
+				row.Preview = clip(string(call.Body()), 80)
 			}
 		}
 		p.Rows = append(p.Rows, row)

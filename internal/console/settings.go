@@ -41,12 +41,12 @@ func withoutCredentials(kind flow.Kind, settings []byte) []byte {
 		return settings
 	}
 	return mapMembers(settings, func(name string, setting []byte) []byte {
-		switch {
-		case name == "notify":
+		switch name {
+		case "notify":
 			return withoutCredentials(kind, setting)
-		case name == "headers":
+		case "headers":
 			return mapMembers(setting, func(string, []byte) []byte { return []byte(hidden) })
-		case name == "secret":
+		case "secret":
 			return []byte(hidden)
 		}
 		return setting

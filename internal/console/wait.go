@@ -114,6 +114,8 @@ func resumeRule(w *engine.Result) string {
 	switch {
 	case w.Expected == 1:
 		rule = "When its one party " + one
+	case w.Quorum == 2 && w.Expected == 2:
+		rule = "When both " + many
 	case w.Quorum == w.Expected:
 		rule = fmt.Sprintf("When all %s %s", count(w.Expected), many)
 	case w.Quorum == 1:

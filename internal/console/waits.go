@@ -26,7 +26,7 @@ const (
 
 func (v *visit) waitRow(w tarry.Wait) waitRow {
 	return waitRow{
-		Wait: w, Name: clip(waitName(&w), 200), Who: pendingNames(&w), Tags: labelLinks("waits", w.Labels),
+		Wait: w, Name: clip(waitName(&w), 120), Who: pendingNames(&w), Tags: labelLinks("waits", w.Labels),
 		Parked: v.moment(&w.ParkedAt), Due: v.moment(w.DueAt), Ended: v.moment(w.ResumedAt),
 	}
 }
