@@ -50,6 +50,9 @@ func (p *Protocol) find(c *call) (ids.ID, error) {
 	return found[0], nil
 }
 
+// isTimer is true of a wait that takes no calls, which /v1/waits can make under the protocol's key.
+func isTimer(spec *wait.Spec) bool { return len(spec.Parties) == 0 }
+
 func (p *Protocol) status(c *call) error {
 	id, err := p.find(c)
 	if err != nil {
@@ -59,7 +62,7 @@ func (p *Protocol) status(c *call) error {
 	if err != nil {
 		return err
 	}
-	if result.Status.Ended() {
+	if result.Status.Ended() || isTimer(result.Spec) {
 		return errNoWait
 	}
 	received := []string{}
@@ -89,6 +92,9 @@ func (p *Protocol) callback(c *call) error {
 	spec, err := p.Engine.Spec(c.Context(), id)
 	if err != nil {
 		return err
+	}
+	if isTimer(spec) {
+		return errNoWait
 	}
 	place := slices.Index(spec.Parties, key)
 	event, err := answer(spec, place, jsonio.Child(c.body, "payload"))
@@ -147,7 +153,7 @@ func (p *Protocol) answerCompleter(c *call, id ids.ID, place int) error {
 // lastCaller comes from the stored calls, so every node agrees, before and after a restart.
 func (p *Protocol) lastCaller(ctx context.Context, state *wait.State) (place int, err error) {
 	calls, _, err := p.Store.CallHeads(ctx, state)
-	if errors.Is(err, store.ErrNotFound) {
+	if errors.Is(err, store.ErrNotFound) || (err == nil && len(calls) == 0) {
 		return 0, errNoWait
 	} else if err != nil {
 		return 0, err

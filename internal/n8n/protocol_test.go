@@ -140,6 +140,33 @@ func TestRegisteringAgainReplaces(t *testing.T) {
 	})
 }
 
+func TestDefaultPortsAreTheSameOrigin(t *testing.T) {
+	eachClient(t, func(_ *testing.T, c client) {
+		for id, origins := range map[string]struct{ first, same, other string }{
+			"http":  {"http://localhost:80", "http://LOCALHOST", "http://localhost:443"},
+			"https": {"https://n8n.example", "HTTPS://n8n.example:443", "https://n8n.example:80"},
+			"ipv6":  {"http://[::80]:80", "http://[::80]", "http://[::80]:8080"},
+			"empty": {"http://localhost:", "http://localhost", "https://localhost"},
+		} {
+			c.registerAt(origins.first+"/x", id, "a").Is(http.StatusOK)
+			c.registerAt(origins.same+"/x", id, "a").Is(http.StatusOK)
+			refuses(c.registerAt(origins.other+"/x", id, "a"), http.StatusConflict, "another n8n")
+		}
+	})
+}
+
+func TestTimerUnderTheProtocolsKeyIsNotFound(t *testing.T) {
+	eachClient(t, func(_ *testing.T, c client) {
+		timer := c.Create(`{"duration": "1h", "idempotencyKey": "multi-webhook-wait/9"}`)
+		refuses(c.status("9"), http.StatusNotFound, "no open wait")
+		refuses(c.callback("9", "a", "1"), http.StatusNotFound, "no open wait")
+
+		c.Advance(2 * time.Hour)
+		c.Await(timer.ID)
+		refuses(c.callback("9", "a", "1"), http.StatusNotFound, "no open wait")
+	})
+}
+
 func TestPayloadsComeBackAsSent(t *testing.T) {
 	eachClient(t, func(_ *testing.T, c client) {
 		const exact = `{"z":12345678901234567890.10,"a":"\u00e9<\ud800","body":null}`

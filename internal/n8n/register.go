@@ -126,8 +126,13 @@ func resumeOrigin(request []byte) (string, error) {
 	if err != nil {
 		return "", err
 	}
+	if port := parsed.Port(); port == "" || port == defaultPorts[parsed.Scheme] {
+		parsed.Host = strings.TrimSuffix(parsed.Host, ":"+port)
+	}
 	return (&wait.Target{URL: parsed.String()}).Origin(), nil
 }
+
+var defaultPorts = map[string]string{"http": "80", "https": "443"}
 
 func matchKeys(expectedCalls []byte) (keys []string, err error) {
 	for expected := range jsonio.Elements(expectedCalls) {
