@@ -3,6 +3,8 @@ package n8n_test
 import (
 	"net/http"
 	"testing"
+
+	"github.com/tarry/tarry/internal/testkit/testproxy"
 )
 
 func createFor(name, parties string) node {
@@ -15,6 +17,8 @@ func answerEach(name string) node {
 }
 
 func awaitNode(name string) node { return tarryNode(name, `{"operation": "await"}`) }
+
+func clearNode(name string) node { return tarryNode(name, `{"operation": "clear"}`) }
 
 func TestAnswersBeforeAwaitAreThere(t *testing.T) {
 	t.Parallel()
@@ -75,7 +79,6 @@ func TestAwaitByID(t *testing.T) {
 func TestCancelAndClear(t *testing.T) {
 	t.Parallel()
 	r := newRig(t)
-	clearNode := func(name string) node { return tarryNode(name, `{"operation": "clear"}`) }
 
 	e := r.build("Start > Create, Create > Early, Early > Cancel, Cancel > Clear, Clear > Again", createFor("Create", "alice, bob"),
 		answerEach("Early").with("executeOnce", true), tarryNode("Cancel", `{"operation": "cancel", "reason": "withdrawn"}`), clearNode("Clear"), clearNode("Again"),
@@ -98,12 +101,56 @@ func TestCancelAndClear(t *testing.T) {
 func TestClearStrandsNoOtherExecution(t *testing.T) {
 	t.Parallel()
 	r := newRig(t)
-	maker := r.build("Start > Create, Create > Gate, Gate > Clear", createFor("Create", "alice"), tarryNode("Gate", `{}`), tarryNode("Clear", `{"operation": "clear"}`)).
+	maker := r.build("Start > Earlier, Earlier > Create, Create > Gate, Gate > Clear",
+		createFor("Earlier", "bob"), createFor("Create", "alice"), tarryNode("Gate", `{}`), clearNode("Clear")).
 		run(`{}`).parksAt("Gate", 1)
 	made := maker.items("Create")[0].JSON
 	other := r.build("Start > Await", tarryNode("Await", `{"operation": "await", "waitId": %q}`, made["waitId"])).run(`{}`).parksAt("Await", 1)
 
 	maker.answer("default", `{}`).failsAt("Clear", "still owed")
+	if left := maker.waits(); len(left) != 3 {
+		t.Errorf("the refused Clear left %d of 3 waits", len(left))
+	}
 	r.tarry.Answer(made["callbackUrl"].(string), `1`).Is(http.StatusOK)
 	other.succeeds().puts("Await", "calls.alice.body", `[1]`)
+}
+
+func TestClearReportsWhatItErases(t *testing.T) {
+	t.Parallel()
+	r := newRig(t)
+	proxy := r.connectSpoilable()
+	w := r.build("Start > Create, Create > Gate, Gate > Clear", createFor("Create", "alice, bob"), tarryNode("Gate", `{}`).with("executeOnce", true), clearNode("Clear"))
+	// start returns a parked execution, and the id and alice's URL of the wait that Create made.
+	start := func() (e *execution, id, alice string) {
+		e = w.run(`{}`).parksAt("Gate", 1)
+		made := e.items("Create")[0].JSON
+		return e, made["waitId"].(string), made["callbackUrl"].(string)
+	}
+
+	// Alice answers just after Clear's read, and the reply to the DELETE is lost.
+	e, id, alice := start()
+	proxy.Spoil(http.MethodPost, id+"/cancel", func(w http.ResponseWriter, request *http.Request, server http.Handler) {
+		r.tarry.Answer(alice, `1`)
+		server.ServeHTTP(w, request)
+	})
+	proxy.Spoil(http.MethodDelete, id, testproxy.LoseAnswer)
+	e.answer("default", `2`).succeeds().puts("Clear", "calls.alice.body", `[1]`).puts("Clear", "completed", `[2]`).puts("Clear", "notCleared", `[null]`)
+	if left := e.waits(); len(left) != 0 {
+		t.Errorf("Clear left %+v", left)
+	}
+
+	// The second DELETE is refused, after the first has erased alice's answer.
+	e, _, alice = start()
+	gate := e.wait().ID
+	r.tarry.Answer(alice, `1`).Is(http.StatusOK)
+	proxy.Spoil(http.MethodDelete, gate, testproxy.Page(http.StatusConflict))
+	e.answer("default", `2`).succeeds().puts("Clear", "calls.alice.body", `[1]`).puts("Clear", "status", `["partial"]`).
+		puts("Clear", "notCleared", encode([][]string{{gate}}))
+}
+
+func TestClearReportsTheLatestCallOfAName(t *testing.T) {
+	t.Parallel()
+	e := newRig(t).build("Start > First, First > Second, Second > Clear", tarryNode("First", `{}`), tarryNode("Second", `{}`), clearNode("Clear")).run(`{}`)
+	e.parksAt("First", 1).answer("default", `1`).parksAt("Second", 1).answer("default", `2`).succeeds().
+		puts("Clear", "completedCallbacks", `[["default", "default"]]`).puts("Clear", "calls.default.body", `[2]`)
 }

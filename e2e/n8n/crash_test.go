@@ -30,7 +30,7 @@ func TestWaitsSurviveKillingN8NAndTarry(t *testing.T) {
 
 	people.leavesBy("Resume").puts("Resume", "calls.alice.body", `["while n8n was down"]`).puts("Resume", "calls.bob.body", `["after Tarry's restart"]`)
 	t.Logf("the answers reached n8n at attempt %d", len(r.attempts(people.wait().ID)))
-	timer.leavesBy("Resume").puts("Resume", "n", `[1]`).notEarly("Resume", timer.wait().ParkedAt.Add(20*time.Second), patience)
+	timer.leavesBy("Resume").puts("Resume", "n", `[1]`).endedOnTime().notEarly("Resume", timer.wait().ParkedAt.Add(20*time.Second), patience)
 }
 
 // The protocol's own tests are in internal/n8n. Here n8n makes the calls, and Tarry is killed between them.

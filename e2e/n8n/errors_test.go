@@ -14,6 +14,7 @@ import (
 
 	"github.com/tarry/tarry"
 	"github.com/tarry/tarry/internal/testkit"
+	"github.com/tarry/tarry/internal/testkit/testproxy"
 )
 
 // proxy serves what is behind an address. An error from tamper turns a response into a 502.
@@ -28,6 +29,13 @@ func (r *rig) proxy(address string, tamper func(*http.Response) error) string {
 
 func (r *rig) connectThrough(tamper func(*http.Response) error) {
 	r.connect(object{"url": r.proxy(r.tarry.URL, tamper), "apiKey": testkit.Key})
+}
+
+// connectSpoilable puts a proxy before Tarry, in which a test can spoil single requests.
+func (r *rig) connectSpoilable() *testproxy.Proxy {
+	proxy := testproxy.New(r.t, r.tarry.URL)
+	r.connect(object{"url": proxy.URL, "apiKey": testkit.Key})
+	return proxy
 }
 
 func (r *rig) allWaits() []tarry.Wait {
@@ -54,6 +62,8 @@ func TestSetupErrorsSayHowToMend(t *testing.T) {
 	// With a public URL, loopback too needs --allow-host.
 	r, stranger := newRig(t, "--public-url", "https://tarry.example.com"), testkit.NewReceiver(t)
 	stranger.Reply(http.StatusOK, "<html>", "Content-Type", "text/html")
+	otherAPI := testkit.NewReceiver(t)
+	otherAPI.Reply(http.StatusOK, `{"id": "7", "status": "waiting"}`, "Content-Type", "application/json")
 	const wrongKey = testkit.Key + "-but-wrong"
 	for _, c := range []struct {
 		url, key string
@@ -62,6 +72,7 @@ func TestSetupErrorsSayHowToMend(t *testing.T) {
 		{r.tarry.URL, wrongKey, []string{"refused the API key", "'API Key'", "tarry key"}},
 		{"http://" + testkit.FreeAddress(t), testkit.Key, []string{"Could not reach Tarry at http://127.0.0.1:", "nothing listens there", "tarry serve", "'Tarry URL'"}},
 		{stranger.URL, testkit.Key, []string{"not as Tarry does", "'Tarry URL'"}},
+		{otherAPI.URL, testkit.Key, []string{"not as Tarry does", "'Tarry URL'"}},
 		{"tarry:8277", testkit.Key, []string{"'Tarry URL' start with http://"}},
 		{r.tarry.URL, testkit.Key, []string{"may not call n8n back", "--allow-host 127.0.0.1", "'n8n URL'"}},
 	} {

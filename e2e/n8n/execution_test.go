@@ -227,6 +227,20 @@ func (r *rig) attempts(waitID string) (attempts []tarry.Attempt) {
 	return attempts
 }
 
+// firstAttempt waits for the record of the first try at delivering a wait's result.
+func (r *rig) firstAttempt(waitID string) (first tarry.Event) {
+	r.t.Helper()
+	eventually(r.t, func() error {
+		for _, first = range r.tarry.History(waitID) {
+			if first.Delivery != nil && first.Delivery.Kind == "resume" {
+				return nil
+			}
+		}
+		return fmt.Errorf("%s has no delivery", waitID)
+	})
+	return first
+}
+
 // attemptIsAnswered waits until n8n has answered a delivery of a wait with this status.
 func (r *rig) attemptIsAnswered(waitID string, status int) {
 	r.t.Helper()
@@ -246,4 +260,22 @@ func (e *execution) notEarly(name string, due time.Time, bound time.Duration) {
 	if e.t.Logf("%s started %s after the deadline", name, late); late < 0 || late > bound {
 		e.t.Errorf("want from 0 to %s", bound)
 	}
+}
+
+// endedOnTime checks the deadline against Tarry's own record, which dates an attempt by its end.
+// The bound allows for a busy machine, and is well under the 26 s by which n8n's own limit is late.
+func (e *execution) endedOnTime() *execution {
+	e.t.Helper()
+	const bound = 10 * time.Second
+	w := e.wait()
+	if w.DueAt == nil || w.ResumedAt == nil {
+		e.t.Fatalf("the wait did not end at a deadline: %+v", w)
+	}
+	for what, at := range map[string]tarry.Time{"the wait ended": *w.ResumedAt, "the first delivery was tried": e.firstAttempt(w.ID).At} {
+		late := at.Sub(w.DueAt.Time)
+		if e.t.Logf("%s %s after the deadline", what, late); late < 0 || late > bound {
+			e.t.Errorf("want from 0 to %s", bound)
+		}
+	}
+	return e
 }

@@ -86,7 +86,7 @@ func TestTimeoutLeavesByItsOutput(t *testing.T) {
 	if limit := w.DueAt.Sub(w.ParkedAt.Time); limit != 3*time.Second {
 		t.Errorf("the limit is %s", limit)
 	}
-	e.notEarly("Timeout", w.DueAt.Time, 20*time.Second)
+	e.endedOnTime().notEarly("Timeout", w.DueAt.Time, 20*time.Second)
 }
 
 func TestQuorumAndConditions(t *testing.T) {
@@ -145,7 +145,7 @@ func TestTimersPassItemsThrough(t *testing.T) {
 	).run(`{"items": [{"text": "one"}, {"text": "two"}]}`).succeeds()
 
 	e.puts("Origin", "text", `["one", "two"]`).puts("Read", "data", `["one", "two"]`)
-	e.notEarly("Origin", e.wait().ParkedAt.Add(1500*time.Millisecond), patience)
+	e.endedOnTime().notEarly("Origin", e.wait().ParkedAt.Add(1500*time.Millisecond), patience)
 }
 
 func TestDatesAreInTheWorkflowsZone(t *testing.T) {

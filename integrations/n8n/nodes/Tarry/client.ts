@@ -14,7 +14,8 @@ const CREDENTIAL = 'tarryApi';
 const DEFAULT_URL = 'http://127.0.0.1:8277';
 // Less than the 15 s for which Tarry waits on the webhook, which reads the wait.
 const SILENCE_TIMEOUT_MS = 10_000;
-// Long enough for Tarry to restart. Every request here is safe to repeat.
+// Long enough for Tarry to restart. A repeat does no more than the first request did, but a
+// repeated DELETE finds nothing, so its reply is never relied on.
 const RETRY_FOR_MS = 4_000;
 const RETRY_EVERY_MS = 500;
 const RETRIED_STATUSES = [502, 503, 504];
@@ -59,13 +60,23 @@ export class Client {
 
 		// An earlier try of this run made the wait, and an expression such as $now has changed since.
 		const query = `?idempotencyKey=${encodeURIComponent(request.idempotencyKey)}`;
-		const [earlier] = this.accept<{ items: Wait[] }>(await this.send('GET', `/v1/waits${query}`)).items;
-		if (!earlier) throw this.refusal(reply);
-		return { ...earlier, ...this.accept<Urls>(await this.send('GET', `/v1/waits/${earlier.id}/urls`)) };
+		const earlier = this.body<{ items?: unknown[] }>(await this.send('GET', `/v1/waits${query}`)).items?.[0];
+		if (!isWait(earlier)) throw this.refusal(reply);
+		return { ...earlier, ...this.body<Urls>(await this.send('GET', `/v1/waits/${earlier.id}/urls`)) };
 	}
 
 	async read(id: string): Promise<Wait> {
 		return this.accept(await this.send('GET', `/v1/waits/${id}`));
+	}
+
+	async readOnce(id: string): Promise<Wait> {
+		return this.accept(await this.send('GET', `/v1/waits/${id}`, undefined, 0));
+	}
+
+	/** Returns nothing if the wait is gone. */
+	async find(id: string): Promise<Wait | undefined> {
+		const reply = await this.send('GET', `/v1/waits/${id}`);
+		return isGone(reply) ? undefined : this.accept(reply);
 	}
 
 	async deliverTo(id: string, resume: IDataObject): Promise<void> {
@@ -76,13 +87,23 @@ export class Client {
 		return this.accept(await this.send('POST', `/v1/waits/${id}/cancel`, { reason }));
 	}
 
-	/** Returns the wait's last state, or nothing if it is gone already. */
-	async clear(id: string, force: boolean): Promise<Wait | undefined> {
-		const reply = await this.send('DELETE', `/v1/waits/${id}?force=${force}`);
-		return reply.statusCode === 404 && isProblem(reply.body) ? undefined : this.accept<Wait>(reply);
+	/** Cancels the wait unless it has ended, and returns its final state. */
+	async end(id: string, reason: string): Promise<Wait> {
+		const reply = await this.send('POST', `/v1/waits/${id}/cancel`, { reason });
+		return reply.statusCode === 409 ? await this.read(id) : this.accept(reply);
 	}
 
-	private async send(method: IHttpRequestMethods, path: string, body?: IDataObject): Promise<Reply> {
+	async erase(id: string, force: boolean): Promise<void> {
+		const reply = await this.send('DELETE', `/v1/waits/${id}?force=${force}`);
+		if (!isGone(reply)) this.accept(reply);
+	}
+
+	private async send(
+		method: IHttpRequestMethods,
+		path: string,
+		body?: IDataObject,
+		retryForMs = RETRY_FOR_MS,
+	): Promise<Reply> {
 		const options: IHttpRequestOptions = {
 			method,
 			url: this.base(this.settings.url, this.urlSetting) + path,
@@ -93,7 +114,7 @@ export class Client {
 			ignoreHttpStatusErrors: true,
 			disableFollowRedirect: true,
 		};
-		const lastTryAt = Date.now() + RETRY_FOR_MS;
+		const lastTryAt = Date.now() + retryForMs;
 		let attempt = await this.attempt(options);
 		while (RETRIED_STATUSES.includes(attempt.statusCode ?? 503) && Date.now() < lastTryAt) {
 			await sleep(RETRY_EVERY_MS);
@@ -118,7 +139,14 @@ export class Client {
 		}
 	}
 
-	private accept<Body>(reply: Reply): Body {
+	/** Another server's 200 must not pass for a wait, or the execution would park for ever. */
+	private accept(reply: Reply): Wait {
+		const body = this.body<object>(reply);
+		if (!isWait(body)) throw this.refusal(reply);
+		return body;
+	}
+
+	private body<Body>(reply: Reply): Body {
 		const isObject = typeof reply.body === 'object' && reply.body !== null;
 		if (reply.statusCode >= 300 || !isObject) throw this.refusal(reply);
 		return reply.body as Body;
@@ -169,6 +197,15 @@ export class Client {
 	private error(message: string, description: string): NodeOperationError {
 		return new NodeOperationError(this.context.getNode(), message, { description });
 	}
+}
+
+function isWait(body: unknown): body is Wait {
+	const id = (body as { id?: unknown } | null | undefined)?.id;
+	return typeof id === 'string' && id.startsWith('wait_');
+}
+
+function isGone({ statusCode, body }: Reply): boolean {
+	return statusCode === 404 && isProblem(body);
 }
 
 function isProblem(body: unknown): body is Problem {

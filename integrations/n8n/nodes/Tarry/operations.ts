@@ -72,16 +72,41 @@ async function cancel(n8n: IExecuteFunctions): Output {
 	return [items];
 }
 
+/** Reads every wait before it erases any, and does not fail after that, so the report is never lost. */
 async function clear(n8n: IExecuteFunctions): Output {
 	const client = await Client.connect(n8n);
 	const { made, parkedOn } = executionWaits(n8n);
-	const cleared = [];
+	const found: Wait[] = [];
 	for (const id of Object.keys(made)) {
-		// Tarry may not yet have noted the delivery that resumed this execution. A result that is
-		// owed to another execution is not forced, since that one would stay parked for ever.
-		const last = await client.clear(id, id in parkedOn);
-		if (last) cleared.push(last);
-		delete made[id];
+		const wait = await client.find(id);
+		if (wait) found.push(wait);
 	}
-	return clearedOutput(n8n, cleared);
+	const owed = found.find(
+		({ id, resume }) => !parkedOn[id] && (resume?.status === 'waiting' || resume?.status === 'pending'),
+	);
+	if (owed) {
+		throw new NodeOperationError(
+			n8n.getNode(),
+			`The result of ${owed.id} is still owed to another execution`,
+			{
+				description: 'Nothing was erased, since that execution would stay parked. Cancel the wait instead.',
+			},
+		);
+	}
+	// An open wait could take an answer between the read and the erasure.
+	const ended: Wait[] = [];
+	for (const wait of found)
+		ended.push(wait.status === 'waiting' ? await client.end(wait.id, 'cleared') : wait);
+
+	const failures = new Map<string, Error>();
+	for (const { id } of ended) {
+		try {
+			// Forced, because Tarry may not yet have noted the delivery that resumed this execution.
+			await client.erase(id, id in parkedOn);
+			delete made[id];
+		} catch (error) {
+			failures.set(id, error as Error);
+		}
+	}
+	return clearedOutput(n8n, ended, failures);
 }

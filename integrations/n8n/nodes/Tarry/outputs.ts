@@ -51,7 +51,11 @@ export function createdOutput(wait: Wait & Urls): INodeExecutionData[][] {
 }
 
 /** The report has the fields of the Multi Webhook Wait node's Clear. */
-export function clearedOutput(n8n: IExecuteFunctions, waits: Wait[]): INodeExecutionData[][] {
+export function clearedOutput(
+	n8n: IExecuteFunctions,
+	waits: Wait[],
+	failures: Map<string, Error>,
+): INodeExecutionData[][] {
 	const calls = waits.flatMap((wait) => Object.entries(wait.calls ?? {}));
 	const pendingCallbacks = waits.flatMap((wait) => wait.pending);
 	const expected = calls.length + pendingCallbacks.length;
@@ -63,14 +67,25 @@ export function clearedOutput(n8n: IExecuteFunctions, waits: Wait[]): INodeExecu
 		pending: pendingCallbacks.length,
 		completedCallbacks: calls.map(([party]) => party),
 		pendingCallbacks,
+		// Of calls with one name, the latest wait's stays.
 		calls: Object.fromEntries(calls),
 	};
 	const nothing = { status: 'not_found', message: 'This execution has no waits to clear.' };
-	return [[fromAllInput(n8n, { ...report, ...(waits.length === 0 && nothing) })]];
+	const [failure] = failures.values();
+	const unfinished = failure && {
+		status: 'partial',
+		message: `${failures.size} of ${waits.length} waits may not be erased. ${explain(failure)}`,
+		notCleared: [...failures.keys()],
+	};
+	return [[fromAllInput(n8n, { ...report, ...(waits.length === 0 && nothing), ...unfinished })]];
 }
 
 /** n8n moves an item whose only field is "error" to the Error output, if the node has one. */
 export function errorOutput(n8n: IExecuteFunctions, error: Error): INodeExecutionData[][] {
+	return [[fromAllInput(n8n, { error: explain(error) })]];
+}
+
+function explain(error: Error): string {
 	const { description } = error as Partial<NodeOperationError>;
-	return [[fromAllInput(n8n, { error: description ? `${error.message}: ${description}` : error.message })]];
+	return description ? `${error.message}: ${description}` : error.message;
 }

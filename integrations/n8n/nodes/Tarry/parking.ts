@@ -10,6 +10,7 @@ import {
 	type IWebhookResponseData,
 } from 'n8n-workflow';
 
+import { claim } from './claims';
 import { Client } from './client';
 import { executionWaits, type NodeContext, type Run } from './memory';
 
@@ -26,6 +27,8 @@ function executionState(context: IExecuteFunctions | IWebhookFunctions): IRunExe
 }
 
 const UNSUPPORTED = 'This version of n8n cannot resume the Tarry node';
+// Only on this path does Tarry know n8n's replies, such as the 200 of one that is still starting.
+const WAITING_PATH = '/webhook-waiting/';
 
 /** Tarry's resume target for this node. */
 export function resumeTarget(n8n: IExecuteFunctions, client: Client): IDataObject {
@@ -38,6 +41,11 @@ export function resumeTarget(n8n: IExecuteFunctions, client: Client): IDataObjec
 	const base = client.n8nBase();
 	const endpointAndExecution = own.pathname.split('/').slice(-2).join('/');
 	const execution = base ? `${base}/${endpointAndExecution}` : own.origin + own.pathname;
+	if (!new URL(execution).pathname.includes(WAITING_PATH)) {
+		throw new NodeOperationError(n8n.getNode(), `n8n's resume URL has no ${WAITING_PATH}`, {
+			description: "Unset N8N_ENDPOINT_WEBHOOK_WAIT in n8n's environment, and restart n8n.",
+		});
+	}
 	return { url: `${execution}/${n8n.getNode().id}${own.search}`, body: { id: '{{ $waitId }}' } };
 }
 
@@ -73,8 +81,12 @@ export async function takeDelivery(n8n: IWebhookFunctions): Promise<IWebhookResp
 		if (!run?.parkedOn || run.parkedOn !== n8n.getBodyData()?.id) {
 			return decline(410, 'The execution is not parked on this wait.');
 		}
-		const wait = await (await Client.connect(n8n)).read(run.parkedOn);
+		// Tarry retries the delivery, and a retry here would only let the state grow stale.
+		const wait = await (await Client.connect(n8n)).readOnce(run.parkedOn);
 		if (wait.status === 'waiting') return decline(409, 'The wait has not ended.');
+		// The state is a copy from before this call. If another delivery has resumed the execution
+		// and it has parked again, n8n would still save the copy, and so rewind it.
+		if (!claim(`${run.name}/${wait.id}`)) return decline(409, 'Another delivery has taken this result.');
 
 		run.ended = wait;
 		parked.node.disabled = false;

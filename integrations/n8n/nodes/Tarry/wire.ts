@@ -11,6 +11,7 @@ export type Wait = {
 	pending: string[];
 	calls?: IDataObject;
 	dueAt?: string;
+	resume?: { status: 'waiting' | 'pending' | 'delivered' | 'failed' };
 };
 
 export type Urls = {
