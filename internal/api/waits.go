@@ -21,7 +21,7 @@ func (a *API) waitOperations() []operation {
 		request: tarry.WaitRequest{}, answers: map[int]any{200: tarry.Wait{}, 201: tarry.Wait{}}, handle: a.createWait,
 	}, {
 		method: "GET", path: "/v1/waits", id: "listWaits", summary: "List waits, newest first, without payloads.",
-		params:  slices.Concat([]param{{name: "status", doc: "Only waits with this status."}, {name: "resume", doc: "failed: only waits whose result was given up."}}, filterParams, pageParams),
+		params:  slices.Concat([]param{{name: "status", doc: "Only waits with this status."}, {name: "flow", doc: "Only the waits of this flow's runs."}, {name: "resume", doc: "failed: only waits whose result was given up."}}, filterParams, pageParams),
 		answers: map[int]any{200: tarry.WaitPage{}}, handle: a.listWaits,
 	}, {
 		method: "GET", path: "/v1/waits/{id}", id: "getWait", summary: "Read a wait, or block until it ends.",
@@ -122,7 +122,7 @@ func (a *API) listWaits(c *call) error {
 	if err != nil {
 		return err
 	}
-	filter := store.Filter{Status: tarry.Status(c.query.Get("status")), Labels: asked.labels, Key: asked.key, ResumeFailed: c.query.Has("resume")}
+	filter := store.Filter{Status: tarry.Status(c.query.Get("status")), Flow: c.query.Get("flow"), Labels: asked.labels, Key: asked.key, ResumeFailed: c.query.Has("resume")}
 	if filter.Status != "" && !slices.Contains(store.Statuses(), filter.Status) {
 		return problem.Invalid("status", "is %s; it must be waiting, complete, timeout, rejected, cancelled or failed", problem.Quote(string(filter.Status)))
 	}

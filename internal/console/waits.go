@@ -5,7 +5,6 @@ import (
 	"strings"
 
 	"github.com/tarry/tarry"
-	"github.com/tarry/tarry/internal/engine"
 	"github.com/tarry/tarry/internal/ids"
 	"github.com/tarry/tarry/internal/store"
 	"github.com/tarry/tarry/internal/wait"
@@ -92,20 +91,14 @@ func (v *visit) listWaits() error {
 	if to := addressOfID(l.key); to != "" {
 		return v.redirect(to)
 	}
-	filter := store.Filter{Status: tarry.Status(l.status), Labels: l.labels, Key: l.key, ResumeFailed: v.query.Has("resume")}
+	filter := store.Filter{Status: tarry.Status(l.status), Flow: l.flow, Labels: l.labels, Key: l.key, ResumeFailed: v.query.Has("resume")}
 	l.Tabs = append(l.Tabs, link{Text: "Result given up", Href: v.here("resume", "failed", "status", "", "cursor", ""), Current: filter.ResumeFailed})
 	var found tarry.WaitPage
-	switch {
-	case err != nil:
-	case l.flow != "":
-		found, err = v.Engine.ListOfFlow(v.ctx, l.flow, filter, l.before, pageSize)
-	default:
+	if err == nil {
 		found, err = v.Engine.List(v.ctx, filter, l.before, pageSize)
 	}
+	l.Pager = v.cursorPager(found.Next, "Newest", "Older")
 	view := waitList{list: l}
-	if l.Pager = v.cursorPager(found.Next, "Newest", "Older"); l.flow != "" && found.Next != "" && len(found.Items) < pageSize {
-		l.Pager.Summary = "These are among " + count(engine.MaxSearchedForFlow) + " waits. There may be older ones."
-	}
 	if err == nil {
 		view.Rows, err = v.waitRows(found.Items)
 	}

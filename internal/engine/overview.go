@@ -25,31 +25,6 @@ func (e *Engine) Briefs(ctx context.Context, list []ids.ID) (waits []tarry.Wait,
 	return waits, err
 }
 
-// MaxSearchedForFlow bounds one page of ListOfFlow, since no index has a wait's flow.
-const MaxSearchedForFlow = 1000
-
-// ListOfFlow is List for the waits of one flow's runs. A page may be short, or
-// empty, and still have a next.
-func (e *Engine) ListOfFlow(ctx context.Context, name string, filter store.Filter, before ids.ID, limit int) (page tarry.WaitPage, err error) {
-	searched, err := e.store.FindWaits(ctx, filter, before, MaxSearchedForFlow)
-	if err != nil {
-		return page, err
-	}
-	if len(searched) == MaxSearchedForFlow {
-		page.Next = searched[len(searched)-1].Text(wait.IDPrefix)
-	}
-	flows, err := e.store.FlowsOfWaits(ctx, searched)
-	if err != nil {
-		return page, err
-	}
-	found := slices.DeleteFunc(searched, func(id ids.ID) bool { return flows[id] != name })
-	if len(found) > limit {
-		found, page.Next = found[:limit], found[limit-1].Text(wait.IDPrefix)
-	}
-	page.Items, err = e.Briefs(ctx, found)
-	return page, err
-}
-
 // LastAttempt returns how the latest try at one of the wait's deliveries went, or nil.
 func (r *Result) LastAttempt(ctx context.Context, delivery ids.ID) (*tarry.Attempt, error) {
 	records, err := r.engine.store.LatestRecord(ctx, r.ID, delivery)

@@ -72,7 +72,11 @@ func View(h *Header, rows []Row, outputs OutputReader, withValues bool) (run tar
 // ViewSteps returns the instances among rows, by Seq. With outputs, it also
 // reads their inputs and outputs, up to MaxViewBytes.
 func ViewSteps(rows []Row, outputs OutputReader) ([]tarry.RunStep, error) {
-	return (&viewer{outputs: outputs, room: MaxViewBytes}).steps(rows)
+	room := MaxViewBytes
+	if len(rows) == 1 {
+		room = 2 * MaxPayloadBytes // so that any value can be read somehow
+	}
+	return (&viewer{outputs: outputs, room: room}).steps(rows)
 }
 
 type viewer struct {

@@ -280,6 +280,7 @@ func TestKeysLabelsAndListsOfRuns(t *testing.T) {
 			return len(testkit.Decode[tarry.RunPage](s.Call("GET", "/v1/runs?"+query, "").Is(200)).Items)
 		}
 		same(t, []int{count(""), count("flow=two"), count("idempotencyKey=1"), count("idempotencyKey=1&flow=two"), count("label=team=b&status=waiting")}, []int{3, 2, 2, 1, 1})
+		same(t, listedIDs(s, "flow=two"), []string{spared.Steps[0].WaitID, other.Steps[0].WaitID})
 		s.Call("GET", "/v1/runs?limit=1", "").Is(200, `"next":"`+spared.ID)
 
 		s.Call("POST", "/v1/runs/cancel", `{"labels": {"team": "a"}}`).Is(200, `{"cancelled":2}`)

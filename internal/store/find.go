@@ -14,6 +14,7 @@ import (
 // Filter chooses waits. All of its parts must hold.
 type Filter struct {
 	Status       tarry.Status
+	Flow         string // whose run owns the wait
 	Labels       map[string]string
 	Key          string
 	ResumeFailed bool
@@ -41,6 +42,9 @@ func (s *Store) FindWaits(ctx context.Context, filter Filter, before ids.ID, lim
 	}
 	if filter.ResumeFailed { // a literal, to match the partial index
 		indexes = append(indexes, whole(fmt.Sprintf(`(SELECT id FROM waits WHERE resume = %d) failed`, codeOf(resumeStatuses, tarry.ResumeFailed))))
+	}
+	if filter.Flow != "" {
+		indexes = append(indexes, index{"wait_labels", "label", flowLabel(filter.Flow)})
 	}
 	for key, value := range filter.Labels {
 		indexes = append(indexes, index{"wait_labels", "label", labelHash(key, value)})

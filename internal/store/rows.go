@@ -117,3 +117,6 @@ func labelHash(key, value string) []byte {
 	sum := sha256.Sum256([]byte(key + "=" + value))
 	return sum[:16]
 }
+
+// flowLabel files a run's wait under its flow. No caller's label has an empty key.
+func flowLabel(name string) []byte { return labelHash("", name) }

@@ -125,6 +125,9 @@ func (tx *Tx) SaveRun(c *flow.Changes, header []byte) {
 	for _, prefix := range c.Delete {
 		*changes = append(*changes, statement{sql: `DELETE FROM run_rows WHERE run_id = $1 AND path >= $2 AND path < $3`, args: []any{id, prefix, endOf(prefix)}})
 	}
+	for _, park := range c.Park {
+		changes.add(insertLabel, flowLabel(h.Flow), int64(park.ID))
+	}
 	for _, row := range c.Put {
 		w := upsertRow
 		if held.bytes += int64(rowOverhead + len(row.Path) + len(row.State) + len(row.Output)); row.Output == nil {
