@@ -91,7 +91,13 @@ func TestListsAreFilteredPagedAndCancelledInBulk(t *testing.T) {
 
 	b.do(chromedp.Click(chromedp.CSS("[data-tick-all]")))
 	s.Create(`{"idempotencyKey": "latecomer", "labels": {"batch": "1"}}`)
+	// Each round of the refresh ends by setting the timer for the next.
+	b.text(`(original => { window.rounds = 0; window.setTimeout = (f, ms) => { if (f.name === "refresh") rounds++; return original(f, ms) } })(setTimeout)`)
+	b.until(`rounds >= 2`)
+	same(t, rows(), 3)
+	b.do(chromedp.Click(chromedp.CSS("[data-tick-all]")))
 	b.comesToSay("tbody", "latecomer")
+	b.text(`document.querySelectorAll("tbody tr + tr input").forEach(box => box.click())`)
 	b.follow("Cancel selected")
 	b.follow("Cancel 3 waits")
 	b.says("Cancelled 3.")

@@ -18,7 +18,7 @@ var files embed.FS
 // pages holds each template of templates/pages inside the layout.
 var pages = sync.OnceValue(func() map[string]*template.Template {
 	shared := template.Must(template.New("layout.html").Funcs(template.FuncMap{
-		"asset": assetAddress, "icon": icon, "count": count, "plural": plural, "lookOf": lookOf,
+		"asset": assetAddress, "icon": icon, "count": count, "plural": plural, "lookOf": lookOf, "splitAfter": strings.SplitAfter,
 	}).ParseFS(files, "templates/*.html"))
 	all := map[string]*template.Template{}
 	for _, name := range embedded("templates/pages/*.html") {

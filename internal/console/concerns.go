@@ -15,6 +15,7 @@ import (
 
 const (
 	concernsOfAKind  = 3
+	hostsShown       = 6
 	lanesLookedAt    = 50
 	failuresLookedAt = 20
 	// A failure that nobody takes up must not stay on the overview for all of its retention.
@@ -34,7 +35,7 @@ func (v *visit) concerns(givenUp int) (all []concern, err error) {
 			Detail: "Tarry has stopped trying. Redeliver once the receiver is back.",
 		})
 	}
-	for _, find := range []func() ([]concern, error){v.failingDeliveries, v.failedRuns, v.failedWaits, v.clockSkew} {
+	for _, find := range []func() ([]concern, error){v.unreachedParties, v.failingDeliveries, v.failedRuns, v.failedWaits, v.clockSkew} {
 		found, err := find()
 		if err != nil {
 			return nil, err
@@ -44,10 +45,32 @@ func (v *visit) concerns(givenUp int) (all []concern, err error) {
 	return all, nil
 }
 
-// failingDeliveries has one line for each receiving host.
+// unreachedParties finds the waits that go on for someone who never got their URL.
+func (v *visit) unreachedParties() (found []concern, err error) {
+	list, err := v.Store.FindWaits(v.ctx, store.Filter{Status: tarry.StatusWaiting, Unreached: true}, 0, concernsOfAKind+1)
+	if err != nil {
+		return nil, err
+	}
+	rows, err := v.briefRows(list[:min(len(list), concernsOfAKind)])
+	for _, row := range rows {
+		if row.Unreached != "" { // else it changed between the queries
+			found = append(found, concern{
+				ID: "unreached-" + row.ID, Tone: "no", Icon: "alert", Href: "waits/" + row.ID, Text: "Could not reach " + row.Unreached + ": " + clip(row.Name, 80),
+				Detail: "The notification was given up, and the wait goes on. Copy the URL, and send it another way.",
+			})
+		}
+	}
+	if len(list) > concernsOfAKind {
+		found = append(found, concern{ID: "more-unreached", Tone: "over", Icon: "right", Text: "More waits with a party not reached", Href: "waits?notify=failed"})
+	}
+	return found, err
+}
+
+// failingDeliveries has one line for each of the receiving hosts that have failed the most.
 func (v *visit) failingDeliveries() (found []concern, err error) {
 	failing, err := v.Store.FailingDeliveries(v.ctx, lanesLookedAt)
-	for _, delivery := range failing[:min(len(failing), 2*concernsOfAKind)] {
+	slices.SortStableFunc(failing, func(a, b store.Delivery) int { return cmp.Compare(b.Failures(), a.Failures()) })
+	for _, delivery := range failing[:min(len(failing), hostsShown)] {
 		c := concern{ID: fmt.Sprint("lane-", delivery.Lane), Tone: "late", Icon: "repeat", At: v.moment(delivery.FirstAt.Wire())}
 		tried := plural(delivery.Failures(), "attempt") + " so far."
 		if delivery.Channel == wait.ByRequest {
@@ -59,6 +82,9 @@ func (v *visit) failingDeliveries() (found []concern, err error) {
 			}
 		}
 		found = append(found, c)
+	}
+	if more := len(failing) - hostsShown; more > 0 {
+		found = append(found, concern{ID: "more-lanes", Tone: "over", Icon: "repeat", Text: "And " + plural(more, "more failing host")})
 	}
 	return found, err
 }

@@ -71,6 +71,15 @@ var routes = map[string]handler{
 	"POST /flows/{name}/trigger-url": withFlow((*visit).revealTrigger),
 	"GET,POST /flows/{name}/rotate":  withFlow((*visit).rotateTrigger),
 	"GET,POST /flows/{name}/delete":  withFlow((*visit).deleteFlow),
+
+	// Any other unknown path is the API's.
+	"GET /waits/{rest...}": noSuchPage,
+	"GET /runs/{rest...}":  noSuchPage,
+	"GET /flows/{rest...}": noSuchPage,
+}
+
+func noSuchPage(*visit) error {
+	return problem.New(http.StatusNotFound, "There is no page at this address.")
 }
 
 // Mount adds the console's routes.

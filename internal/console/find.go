@@ -44,8 +44,26 @@ func (v *visit) find() error {
 	case len(runs) > 1:
 		return v.redirect(address("runs", "q", text))
 	case strings.Contains(text, "="):
-		return v.redirect(address("waits", "label", text))
+		return v.findLabel(text)
 	default:
 		return v.redirect(address("waits", "q", text))
 	}
+}
+
+// findLabel goes to the waits, unless only runs have the label.
+func (v *visit) findLabel(pair string) error {
+	key, value, _ := strings.Cut(pair, "=")
+	labels := map[string]string{key: value}
+	waits, err := v.Store.FindWaits(v.ctx, store.Filter{Labels: labels}, 0, 1)
+	if err != nil {
+		return err
+	}
+	runs, err := v.Store.FindRuns(v.ctx, store.RunFilter{Labels: labels}, 0, 1)
+	if err != nil {
+		return err
+	}
+	if len(waits) == 0 && len(runs) > 0 {
+		return v.redirect(address("runs", "label", pair))
+	}
+	return v.redirect(address("waits", "label", pair))
 }

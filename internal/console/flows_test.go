@@ -140,11 +140,11 @@ func TestALongLoopIsDrawnOneItemAtATime(t *testing.T) {
 		input, _ := json.Marshal(items)
 		page := "runs/" + o.StartRun("batch", string(input)).ID
 		testkit.Eventually(t, "the run parks", func() bool { return strings.Contains(o.get(page).Body, "on its callback") })
-		same(t, drawn(o.get(page).Is(200, "1,150 of 1,200 done", `value="1151"`)), []string{"all", "all/1150/pick", "all/1150/pick/0/hold"})
+		same(t, drawn(o.get(page).Is(200, "1,150 of 1,200 done", "all/<wbr>1150/<wbr>pick", `value="1151"`)), []string{"all", "all/1150/pick", "all/1150/pick/0/hold"})
 		same(t, drawn(o.get(page+"?loop=all&item=1100").Is(200, `Otherwise</strong><span class="unseen"> (taken)`)), []string{"all", "all/1099/pick"})
 		same(t, drawn(o.get(page+"?step=all/99999/")), []string{"all"})
 		o.get(page+"?step=%00").Is(200, "Select a step")
-		o.get(matches(o.get(page), `href="([^"]+)" rel="next"`)[0]).Is(200, "all/49/pick")
+		o.get(matches(o.get(page), `href="([^"]+)" rel="next"`)[0]).Is(200, "all/<wbr>49/<wbr>pick")
 	})
 }
 

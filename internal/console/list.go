@@ -41,6 +41,11 @@ func readList[S ~string](v *visit, name, idPrefix string, statuses []S) (*list, 
 			delete(v.query, parameter)
 		}
 	}
+	pairs := slices.Compact(slices.Sorted(slices.Values(v.query["label"])))
+	tooMany := len(pairs) > wait.MaxLabels
+	if tooMany { // each label's link would repeat all the others
+		v.query.Del("label")
+	}
 	l := &list{Name: name, status: v.query.Get("status"), key: strings.TrimSpace(v.query.Get("q")), Kept: maps.Clone(v.query)}
 	l.flow = strings.TrimSpace(v.query.Get("flow"))
 	l.Fields = []*field{{Name: "q", Label: "Id or key", Value: l.key}, {Name: "flow", Label: "Flow", Value: l.flow}, {Name: "label", Label: "Label", Example: "team=finance"}}
@@ -48,20 +53,28 @@ func readList[S ~string](v *visit, name, idPrefix string, statuses []S) (*list, 
 		delete(l.Kept, own)
 	}
 
-	l.Tabs = []link{{Text: "All", Href: v.here("status", "", "resume", "", "cursor", ""), Current: l.status == "" && !v.query.Has("resume")}}
+	troubled := v.query.Has("resume") || v.query.Has("notify")
+	l.Tabs = []link{{Text: "All", Href: v.tab("status", ""), Current: l.status == "" && !troubled}}
 	for _, status := range statuses {
-		l.Tabs = append(l.Tabs, link{Text: lookOf(status).Word, Href: v.here("status", string(status), "resume", "", "cursor", ""), Current: l.status == string(status)})
+		l.Tabs = append(l.Tabs, link{Text: lookOf(status).Word, Href: v.tab("status", string(status)), Current: l.status == string(status)})
 	}
-	pairs := slices.Compact(slices.Sorted(slices.Values(v.query["label"])))
+	if tooMany {
+		return l, problem.Invalid("label", "a filter takes at most %d labels, and this has %s", wait.MaxLabels, count(len(pairs)))
+	}
 	for i, pair := range pairs {
 		others := maps.Clone(v.query)
 		others["label"] = slices.Delete(slices.Clone(pairs), i, i+1)
 		l.Filters = append(l.Filters, link{Text: pair, Href: withQuery(name, others, "cursor", "")})
 	}
-	if len(pairs) > 0 && l.key == "" && l.flow == "" && !v.query.Has("resume") && (l.status == "" || l.status == "waiting") {
+	if len(pairs) > 0 && l.key == "" && l.flow == "" && !troubled && (l.status == "" || l.status == "waiting") {
 		l.CancelAll = withQuery("cancel-"+name, url.Values{"label": pairs})
 	}
 	return l, l.check(v, idPrefix, pairs, l.status == "" || slices.Contains(statuses, S(l.status)))
+}
+
+// tab returns the address of a list's tab, which replaces any other.
+func (v *visit) tab(parameter, value string) string {
+	return v.here("status", "", "resume", "", "notify", "", "cursor", "", parameter, value)
 }
 
 func (l *list) check(v *visit, idPrefix string, pairs []string, knownStatus bool) (err error) {

@@ -15,6 +15,7 @@ const (
 	soon         = 24 * time.Hour
 	// Counting every wait that is due soon would cost more as the store grows.
 	maxCountedDue = 100
+	maxTimersRead = 10_000
 )
 
 type figure struct{ Name, Value, Href string }
@@ -24,6 +25,7 @@ type overview struct {
 	Concerns        []concern
 	Longest, DueNow []waitRow
 	Chart           *chart
+	DueUnsure       bool
 	Empty           bool
 	PublicURL       string
 }
@@ -47,19 +49,20 @@ func (v *visit) overview() (err error) {
 	if err != nil {
 		return err
 	}
-	due, dueCount, err := v.dueSoon()
+	due, err := v.dueSoon()
 	if err != nil {
 		return err
 	}
 	if view.Longest, err = v.briefRows(oldest); err != nil {
 		return err
 	}
-	if view.DueNow, err = v.briefRows(due); err != nil {
+	if view.DueNow, err = v.briefRows(due.first); err != nil {
 		return err
 	}
+	view.DueUnsure = due.unsure
 	view.Figures = []figure{
 		{"Waiting now", count(int(totals[store.WaitsWaiting])), "waits?status=waiting"},
-		{"Due in 24 hours", dueCount, v.here() + "#due"},
+		{"Due in 24 hours", due.total, v.here() + "#due"},
 		{"Open runs", count(int(totals[store.RunsLive])), "runs"},
 		{"Deliveries queued", count(int(totals[store.DeliveriesPending])), ""},
 	}
@@ -81,18 +84,37 @@ func (v *visit) briefRows(list []ids.ID) ([]waitRow, error) {
 	return v.waitRows(waits)
 }
 
-// dueSoon returns the first waits to be due, and how many there are.
-func (v *visit) dueSoon() (first []ids.ID, total string, err error) {
+type dueWaits struct {
+	first  []ids.ID
+	total  string
+	unsure bool // an earlier one may lie beyond the reminders that were read
+}
+
+// dueSoon reads on past reminders, since the one index is by whichever of a
+// wait's reminder and deadline comes first.
+func (v *visit) dueSoon() (due dueWaits, err error) {
 	until := wait.At(v.now).Add(soon)
-	timers, err := v.Store.Timers(v.ctx, until, maxCountedDue+1)
-	more := ""
-	if len(timers) > maxCountedDue {
-		timers, more = timers[:maxCountedDue], "+"
+	for _, limit := range []int{maxCountedDue + 1, maxTimersRead / 10, maxTimersRead} {
+		timers, err := v.Store.Timers(v.ctx, until, limit)
+		if err != nil {
+			return due, err
+		}
+		cut, readTo := len(timers) == limit, until
+		if cut {
+			readTo = timers[limit-1].WakeAt
+		}
+		timers = slices.DeleteFunc(timers, func(timer store.Timer) bool { return timer.DueAt > until })
+		slices.SortStableFunc(timers, func(a, b store.Timer) int { return cmp.Compare(a.DueAt, b.DueAt) })
+		due = dueWaits{total: count(min(len(timers), maxCountedDue)), unsure: cut && (len(timers) < overviewRows || timers[overviewRows-1].DueAt > readTo)}
+		if cut || len(timers) > maxCountedDue {
+			due.total += "+"
+		}
+		for _, timer := range timers[:min(len(timers), overviewRows)] {
+			due.first = append(due.first, timer.ID)
+		}
+		if !cut || !due.unsure && len(timers) > maxCountedDue {
+			break
+		}
 	}
-	timers = slices.DeleteFunc(timers, func(timer store.Timer) bool { return timer.DueAt > until }) // only its reminder is soon
-	slices.SortStableFunc(timers, func(a, b store.Timer) int { return cmp.Compare(a.DueAt, b.DueAt) })
-	for _, timer := range timers[:min(len(timers), overviewRows)] {
-		first = append(first, timer.ID)
-	}
-	return first, count(len(timers)) + more, err
+	return due, nil
 }

@@ -9,7 +9,10 @@ import (
 	"github.com/tarry/tarry/internal/jsonio"
 )
 
-const maxSummaryRunes = 90
+const (
+	maxSummaryRunes = 90
+	hidden          = `"(hidden)"`
+)
 
 // asWritten appends a value of a flow file as JSON, with its templates as text.
 func asWritten(dst []byte, v *expr.Value) []byte {
@@ -34,9 +37,9 @@ func asWritten(dst []byte, v *expr.Value) []byte {
 	return append(dst, '}')
 }
 
-// withoutCredentials hides the header values and signing secret in the settings of a wait or http step.
+// withoutCredentials hides the header values and signing secret in the settings
+// of a wait or http step, and all but the origin of a wait's notify URL.
 func withoutCredentials(kind flow.Kind, settings []byte) []byte {
-	const hidden = `"(hidden)"`
 	if settings == nil || kind != flow.KindWait && kind != flow.KindHTTP {
 		return settings
 	}
@@ -44,6 +47,10 @@ func withoutCredentials(kind flow.Kind, settings []byte) []byte {
 		switch name {
 		case "notify":
 			return withoutCredentials(kind, setting)
+		case "url":
+			if kind == flow.KindWait {
+				return originOnly(setting)
+			}
 		case "headers":
 			return mapMembers(setting, func(string, []byte) []byte { return []byte(hidden) })
 		case "secret":
@@ -51,6 +58,15 @@ func withoutCredentials(kind flow.Kind, settings []byte) []byte {
 		}
 		return setting
 	})
+}
+
+// originOnly hides all of a URL that begins with a template, which has no origin to show.
+func originOnly(setting []byte) []byte {
+	url, _ := jsonio.String(setting)
+	if scheme, _, found := strings.Cut(url, "://"); found && (strings.EqualFold(scheme, "http") || strings.EqualFold(scheme, "https")) {
+		return jsonio.AppendString(nil, scheme+"://"+hostOf(url))
+	}
+	return []byte(hidden)
 }
 
 // mapMembers leaves anything but an object as it is.

@@ -125,6 +125,9 @@ func createdOrExisting(created bool, notice string) string {
 // in even when it is empty, so that it is refused there and never a default.
 func waitRequest(f *form) ([]byte, error) {
 	if f.Field("body") != nil {
+		if f.text("body") == "" {
+			return nil, problem.Invalid("body", "is empty; write {} for a wait with every default")
+		}
 		return []byte(f.Field("body").Value), nil
 	}
 	request := map[string]any{}

@@ -14,6 +14,7 @@ import (
 type waitRow struct {
 	tarry.Wait
 	Name, Who, Flow    string
+	Unreached          string // who never got their URL
 	Tags               []link
 	Parked, Due, Ended *moment
 }
@@ -30,16 +31,20 @@ func (v *visit) waitRow(w tarry.Wait) waitRow {
 	}
 }
 
-// waitRows adds the flows of the waits that runs own.
+// waitRows adds the flows of the waits that runs own, and who was not reached.
 func (v *visit) waitRows(waits []tarry.Wait) ([]waitRow, error) {
 	list, rows := make([]ids.ID, len(waits)), make([]waitRow, len(waits))
 	for i, w := range waits {
 		list[i], _ = ids.Parse(wait.IDPrefix, w.ID)
 	}
 	flows, err := v.Store.FlowsOfWaits(v.ctx, list)
+	if err != nil {
+		return nil, err
+	}
+	unreached, err := v.Engine.Unreached(v.ctx, list)
 	for i, w := range waits {
 		rows[i] = v.waitRow(w)
-		rows[i].Flow = flows[list[i]]
+		rows[i].Flow, rows[i].Unreached = flows[list[i]], someNames(unreached[list[i]], len(unreached[list[i]]))
 	}
 	return rows, err
 }
@@ -70,12 +75,17 @@ func pendingNames(w *tarry.Wait) string {
 	if w.Expected == 1 && len(w.Pending) == 1 && w.Pending[0] == unnamedParty {
 		return "its callback"
 	}
+	return someNames(w.Pending, w.Expected-w.Received)
+}
+
+// someNames names the first parties of a total, and counts the rest.
+func someNames(first []string, total int) string {
 	var names []string
-	for _, name := range w.Pending[:min(len(w.Pending), namedInRow)] {
+	for _, name := range first[:min(len(first), namedInRow)] {
 		names = append(names, clip(name, 40))
 	}
 	text := strings.Join(names, ", ")
-	if others := w.Expected - w.Received - len(names); others > 0 {
+	if others := total - len(names); others > 0 {
 		text += " and " + count(others) + " more"
 	}
 	return text
@@ -91,8 +101,12 @@ func (v *visit) listWaits() error {
 	if to := addressOfID(l.key); to != "" {
 		return v.redirect(to)
 	}
-	filter := store.Filter{Status: tarry.Status(l.status), Flow: l.flow, Labels: l.labels, Key: l.key, ResumeFailed: v.query.Has("resume")}
-	l.Tabs = append(l.Tabs, link{Text: "Result given up", Href: v.here("resume", "failed", "status", "", "cursor", ""), Current: filter.ResumeFailed})
+	filter := store.Filter{
+		Status: tarry.Status(l.status), Flow: l.flow, Labels: l.labels, Key: l.key, ResumeFailed: v.query.Has("resume"), Unreached: v.query.Has("notify"),
+	}
+	l.Tabs = append(l.Tabs,
+		link{Text: "Not reached", Href: v.tab("notify", "failed"), Current: filter.Unreached},
+		link{Text: "Result given up", Href: v.tab("resume", "failed"), Current: filter.ResumeFailed})
 	var found tarry.WaitPage
 	if err == nil {
 		found, err = v.Engine.List(v.ctx, filter, l.before, pageSize)

@@ -73,6 +73,38 @@ func TestWaitsAreFilteredFoundAndPaged(t *testing.T) {
 	})
 }
 
+func TestTooManyLabelsAreRefusedWithASmallPage(t *testing.T) {
+	t.Parallel()
+	o, query := signIn(testkit.NewServer(t)), url.Values{}
+	for i := range 2000 {
+		if query.Add("label", fmt.Sprint(i, "=x")); i == 31 {
+			o.get("waits?" + query.Encode()).Is(200)
+		}
+	}
+	for _, list := range []string{"waits?", "runs?"} {
+		same(t, len(o.get(list+query.Encode()).Is(422, "at most 32 labels").Body) < 32<<10, true)
+	}
+}
+
+func TestALabelThatOnlyRunsHaveLeadsToTheRuns(t *testing.T) {
+	eachOperator(t, func(t *testing.T, o *operator) {
+		o.PutFlow("quick", "{labels: {team: ops}, steps: [{id: a, set: 1}]}")
+		o.StartRun("quick", "null")
+		same(t, target(o.get("find?q=team%3Dops")), "runs?label=team%3Dops")
+		same(t, target(o.get("find?q=team%3Dnone")), "waits?label=team%3Dnone")
+		o.Create(`{"labels": {"team": "ops"}}`)
+		same(t, target(o.get("find?q=team%3Dops")), "waits?label=team%3Dops")
+	})
+}
+
+func TestAMistypedAddressGetsAPage(t *testing.T) {
+	t.Parallel()
+	o := signIn(testkit.NewServer(t))
+	for _, path := range []string{"waits/", "runs/a/b", "flows/a/edti"} {
+		o.get(path).Is(404, "<html", "There is no page")
+	}
+}
+
 func TestWaitsAreCancelledInBulk(t *testing.T) {
 	eachOperator(t, func(t *testing.T, o *operator) {
 		a, b, ended := o.Create(`{}`), o.Create(`{"labels": {"batch": "7"}}`), o.Create(`{"until": "2020-01-01"}`)
@@ -132,7 +164,7 @@ func TestTheFormMakesWhatTheAPIWould(t *testing.T) {
 		for _, wrong := range [][3]string{
 			{"duration", "duration", " "}, {"callbacks", "quorum", "two"}, {"callbacks", "quorum", "5"}, {"callbacks", "callbacks", "a\na"},
 			{"callbacks", "callbacks", "a <a@example.com>"}, {"callbacks", "notify.url", "ftp://127.0.0.1"}, {"callbacks", "labels", "team"},
-			{"callbacks", "data", "{"}, {"json", "body", `{"timeot": "1h"}`},
+			{"callbacks", "data", "{"}, {"json", "body", `{"timeot": "1h"}`}, {"json", "body", ""}, {"json", "body", " \r\n"},
 		} {
 			reply := o.post("new-wait?kind="+wrong[0], wrong[1], wrong[2]).Is(422)
 			same(t, matches(reply, `id="about-([^"]+)" class="fault"`), []string{wrong[1]})
@@ -146,8 +178,13 @@ func TestSecretsAreInNoPage(t *testing.T) {
 		w := o.Create(`{"callbacks": ["a", "b"], "sharedUrl": true, "notify": {"url": "%s/secret-path", "headers": {"x-key": "secret-header"}}}`, testkit.NewReceiver(t).URL)
 		o.Send("POST", w.CallbackURLs["a"], `{}`, "X-Signature", "secret-signature").Is(200)
 		f := o.PutFlow("hook", `{trigger: webhook, steps: [{id: send, http: {url: "http://127.0.0.1:1", headers: {x-key: secret-header}}}]}`)
+		o.PutFlow("ask", `steps: [{id: hear, wait: {notify: {url: "http://127.0.0.1:1/secret-path?secret-query"}}}]`)
+		o.PutFlow("vary", `steps: [{id: hear, wait: {notify: {url: "{{ $json.base }}/secret-path"}}}]`)
+		const origin = "http://127.0.0.1:1"
 		page := "waits/" + w.ID
 		for _, reply := range []testkit.Reply{
+			o.get("flows/ask?step=hear").Is(200, origin), o.get("flows/vary?step=hear").Is(200, "(hidden)"),
+			o.post("flows/ask/try", "focus", "hear").Is(200, origin), o.post("flows/ask/try", "download", "1").Is(200, origin),
 			o.get(""), o.get("waits"), o.get(page), o.get(page+"/answers/0").Is(200, "x-signature"), o.get("flows"), o.get("flows/hook?step=send"),
 			o.post("flows/hook/try", "focus", "send").Is(200, "x-key"), o.post("flows/hook/try", "download", "1"),
 		} {

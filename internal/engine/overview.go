@@ -25,6 +25,26 @@ func (e *Engine) Briefs(ctx context.Context, list []ids.ID) (waits []tarry.Wait,
 	return waits, err
 }
 
+// Unreached names, for each of these waits that goes on, the parties whose notification was given up.
+func (e *Engine) Unreached(ctx context.Context, list []ids.ID) (map[ids.ID][]string, error) {
+	list, err := e.store.UnreachedAmong(ctx, list)
+	if err != nil || len(list) == 0 {
+		return nil, err
+	}
+	names := map[ids.ID][]string{}
+	rows, err := e.store.Rows(ctx, list, nil)
+	for _, id := range list {
+		if result, err := e.resultOf(ctx, rows[id]); err == nil {
+			for place, name := range result.Spec.Parties {
+				if result.Unreached.Has(place) {
+					names[id] = append(names[id], name)
+				}
+			}
+		}
+	}
+	return names, err
+}
+
 // LastAttempt returns how the latest try at one of the wait's deliveries went, or nil.
 func (r *Result) LastAttempt(ctx context.Context, delivery ids.ID) (*tarry.Attempt, error) {
 	records, err := r.engine.store.LatestRecord(ctx, r.ID, delivery)

@@ -124,6 +124,9 @@ func (w *write) insertSQL(source string) string {
 	if w.verb == insert {
 		return text
 	}
+	if w.keys == len(w.columns) {
+		return text + " ON CONFLICT DO NOTHING"
+	}
 	set := "%[1]s = excluded.%[1]s"
 	if w.verb == accumulate {
 		set += " + " + w.table + ".%[1]s"

@@ -18,6 +18,7 @@ type Filter struct {
 	Labels       map[string]string
 	Key          string
 	ResumeFailed bool
+	Unreached    bool // it goes on, though a party's notification was given up
 }
 
 // Statuses returns every status that a Filter can name.
@@ -45,6 +46,9 @@ func (s *Store) FindWaits(ctx context.Context, filter Filter, before ids.ID, lim
 	}
 	if filter.Flow != "" {
 		indexes = append(indexes, index{"wait_labels", "label", flowLabel(filter.Flow)})
+	}
+	if filter.Unreached {
+		indexes = append(indexes, unreachedIndex)
 	}
 	for key, value := range filter.Labels {
 		indexes = append(indexes, index{"wait_labels", "label", labelHash(key, value)})

@@ -37,6 +37,23 @@ func (s *Store) FlowsOfWaits(ctx context.Context, list []ids.ID) (map[ids.ID]str
 	})
 }
 
+// A wait has this label only while hasUnreached holds, so ended waits never slow
+// the search. No flow has an empty name.
+var (
+	unreachedLabel = labelHash("", "")
+	unreachedIndex = index{"wait_labels", "label", unreachedLabel}
+)
+
+func hasUnreached(s *wait.State) bool { return s.Unreached.Len() > 0 && !s.Status.Ended() }
+
+// UnreachedAmong returns those of these waits that Filter.Unreached would find.
+func (s *Store) UnreachedAmong(ctx context.Context, list []ids.ID) (found []ids.ID, err error) {
+	if len(list) > 0 {
+		err = s.db.read(ctx, unreachedIndex.among(list, &found))
+	}
+	return found, err
+}
+
 // OpenSteps returns, for each of these runs, the path of one of its innermost open steps.
 func (s *Store) OpenSteps(ctx context.Context, runs []ids.ID) (map[ids.ID]string, error) {
 	paths := map[ids.ID]string{}

@@ -10,6 +10,7 @@ var (
 	insertDetails = newWrite(insert, "wait_details", 1, "id idempotency_key:text fingerprint:bytea spec:bytea notify:bytea resume:bytea data:bytea")
 	updateResume  = newWrite(update, "wait_details", 1, "id resume:bytea")
 	insertLabel   = newWrite(insert, "wait_labels", 2, "label:bytea id")
+	upsertLabel   = newWrite(upsert, "wait_labels", 2, "label:bytea id")
 	insertCall    = newWrite(insert, "calls", 2, "wait_id place version received_at payload:bytea")
 	upsertRecord  = newWrite(upsert, "records", 3, "wait_id stream slot version recorded_at detail:bytea")
 )
@@ -180,6 +181,12 @@ func (h *heldWait) save(changes *writes) {
 		}
 	case h.after.Version != h.before.Version:
 		changes.add(narrowestUpdate(&h.before, &h.after), stateRow(&h.after)...)
+	}
+	switch was, is := hasUnreached(&h.before), hasUnreached(&h.after); {
+	case is && !was:
+		changes.add(upsertLabel, unreachedLabel, id)
+	case was && !is:
+		*changes = append(*changes, statement{sql: `DELETE FROM wait_labels WHERE label = $1 AND id = $2`, args: []any{unreachedLabel, id}})
 	}
 	if h.resume != nil {
 		changes.add(updateResume, id, h.resume)

@@ -1,9 +1,12 @@
-// Keeps a page current by changing it in place, so that focus, scroll, ticks,
+// Keeps a page current by changing it in place, so that focus, scroll,
 // typed text and open sections stay as they are.
 const main = /** @type {HTMLElement} */ (document.querySelector("main"));
 const stale = /** @type {HTMLElement} */ (document.getElementById("stale"));
 const shortestPauseMs = 2000;
 let latestRequest = 0;
+
+// A refresh could push a ticked row off the page, and out of the selection.
+const ticked = () => main.querySelector(".tick [name=id]:checked") !== null;
 
 /**
  * Makes a node like a fresh one of the same kind.
@@ -58,7 +61,7 @@ async function show(address) {
   try {
     const reply = await fetch(address, { signal: AbortSignal.timeout(30_000) });
     const html = await reply.text();
-    if (request !== latestRequest) return true;
+    if (request !== latestRequest || ticked()) return true;
     if (reply.status === 401 || reply.status === 404) location.assign(address); // signed out, or cleared
     const fresh = reply.ok && parse(html).querySelector("main");
     if (fresh) morph(main, fresh);
@@ -83,7 +86,7 @@ let selecting = false;
 // A page that is slow to make is asked for less often.
 async function refresh() {
   const began = performance.now();
-  if (main.dataset.live && !document.hidden && !selecting && getSelection()?.isCollapsed !== false) stale.hidden = await show(main.dataset.live);
+  if (main.dataset.live && !document.hidden && !selecting && !ticked() && getSelection()?.isCollapsed !== false) stale.hidden = await show(main.dataset.live);
   setTimeout(refresh, Math.min(30_000, Math.max(shortestPauseMs, 10 * (performance.now() - began))));
 }
 setTimeout(refresh, shortestPauseMs);
