@@ -30,8 +30,8 @@ type session struct {
 	worldURL string
 }
 
-// generateLoad starts sessions at a steady rate, so that a stalled node does not
-// calm the others. Sessions that are open at the stop go on until ctx ends.
+// generateLoad starts sessions at a steady rate, up to a bound, whatever
+// one node does. Sessions that are open at the stop go on until ctx ends.
 func (c *client) generateLoad(ctx context.Context, stop <-chan struct{}, worldURL string) {
 	var sessions sync.WaitGroup
 	defer sessions.Wait()

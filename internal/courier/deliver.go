@@ -145,7 +145,7 @@ func (c *Courier) settle(delivery *store.Delivery, decide func(tx *engine.Tx, he
 	}
 }
 
-// putBack returns a delivery to the queue without counting the attempt.
+// putBack returns a delivery to the queue, when the fault was ours.
 func (c *Courier) putBack(delivery *store.Delivery, cause error) {
 	delay := putBackDelay
 	if c.sending.Err() != nil {
@@ -158,7 +158,7 @@ func (c *Courier) putBack(delivery *store.Delivery, cause error) {
 			return
 		}
 		held.Leased, held.DueAt = delivery.Orphaned, tx.Now.Add(delay) // an orphan must be known as one next time too
-		if held.Attempts--; held.Attempts == 0 {
+		if held.Attempts == 1 {                                        // the count must never go down, as it tells one lease from the next
 			held.FirstAt = wait.Never
 		}
 	})

@@ -141,9 +141,13 @@ func (b *batcher[J]) finish(batch []J, try int) {
 		return
 	}
 	switch err := b.attempt(batch); {
-	case err != nil && !errors.Is(err, store.ErrUnavailable) && len(batch) > 1:
-		for i := range batch {
-			b.finish(batch[i:i+1], 1)
+	case err != nil && !errors.Is(err, store.ErrUnavailable) && !errors.Is(err, store.ErrHeld) && len(batch) > 1:
+		for i, j := range batch {
+			if gone := j.header().ctx.Err(); gone != nil {
+				j.header().done <- gone
+			} else {
+				b.finish(batch[i:i+1], 1)
+			}
 		}
 	case errors.Is(err, store.ErrContended) && try < maxTries:
 		b.finish(batch, try+1)

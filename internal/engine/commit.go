@@ -79,8 +79,8 @@ func (c *Command) apply(tx *Tx) error {
 // Tx is the transaction that a Command is applied in.
 type Tx struct {
 	*store.Tx
-	ended    []*wait.Step
-	woken    []ids.ID     // runs
+	changes  []change
+	woken    []Woken
 	earliest wait.Instant // of the timers that were set
 }
 
@@ -88,7 +88,7 @@ type Tx struct {
 func (tx *Tx) Park(id ids.ID, plan *wait.Plan) wait.Step {
 	step := wait.Park(id, plan, tx.Now)
 	tx.Tx.Park(&step, plan)
-	tx.save(&step)
+	tx.save(&step, plan)
 	return step
 }
 
@@ -99,17 +99,21 @@ func (tx *Tx) Apply(id ids.ID, event wait.Event) (wait.Step, error) {
 		return wait.Step{}, err
 	}
 	step, err := wait.Apply(state, event, tx.Now)
-	tx.save(&step)
+	tx.save(&step, nil)
 	return step, err
 }
 
-func (tx *Tx) save(step *wait.Step) {
+// Erase removes a locked wait.
+func (tx *Tx) Erase(id ids.ID) {
+	tx.Tx.Erase(id)
+	tx.changes = append(tx.changes, change{id: id})
+}
+
+func (tx *Tx) save(step *wait.Step, plan *wait.Plan) {
 	tx.Save(step)
 	tx.earliest = min(tx.earliest, step.WakeAt())
-	if step.Ended {
-		if tx.ended = append(tx.ended, new(*step)); step.Run != 0 {
-			tx.Wake(step.Run, &flow.Wake{Path: step.RunPath, ID: step.ID, Status: step.Status})
-		}
+	if tx.changes = append(tx.changes, change{step.ID, step, plan}); step.Ended && step.Run != 0 {
+		tx.Wake(step.Run, &flow.Wake{Path: step.RunPath, ID: step.ID, Status: step.Status})
 	}
 }
 
@@ -131,6 +135,7 @@ func (e *Engine) commit(batch []*Command) (err error) {
 		}
 		return nil
 	})
+	e.remember(tx.changes, err == nil)
 	if queued != nil {
 		e.outbox.Queued(queued, err == nil)
 	}
@@ -150,7 +155,11 @@ func (e *Engine) announce(tx *Tx) {
 		e.runner.Woken(tx.woken)
 	}
 	debugging := e.log.Enabled(context.Background(), slog.LevelDebug)
-	for _, end := range tx.ended {
+	for _, changed := range tx.changes {
+		end := changed.step
+		if end == nil || !end.Ended {
+			continue
+		}
 		e.Announce(end.ID, end)
 		e.metrics.WaitsEnded.WithLabelValues(string(end.Status)).Inc()
 		if end.ParkedAt < end.DueAt && end.DueAt <= end.Now && end.Record == nil { // not asked for in the past

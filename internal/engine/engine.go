@@ -37,6 +37,7 @@ type Engine struct {
 	reads    *batcher[*read]
 	runReads *batcher[*runRead]
 	specs    *specCache
+	recent   recentWaits
 	payloads *semaphore.Weighted
 	pages    *semaphore.Weighted
 	watchers watchers
@@ -53,7 +54,7 @@ type Engine struct {
 func New(db *store.Store, retention time.Duration, measures *metrics.Set, log *slog.Logger) *Engine {
 	e := &Engine{
 		store: db, metrics: measures, log: log, retention: retention,
-		specs: newSpecCache(), payloads: semaphore.NewWeighted(payloadBudgetBytes), pages: semaphore.NewWeighted(pageBudgetBytes),
+		specs: newSpecCache(), recent: newRecentWaits(db), payloads: semaphore.NewWeighted(payloadBudgetBytes), pages: semaphore.NewWeighted(pageBudgetBytes),
 		watchers:   watchers{byID: map[ids.ID]*watch{}, draining: make(chan struct{})},
 		timerAlarm: alarm.New(db.Now), purgeAlarm: alarm.New(db.Now),
 	}

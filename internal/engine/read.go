@@ -39,6 +39,9 @@ func (e *Engine) readRows(batch []*read) error {
 
 // Read returns a wait as it stands. Asking for its calls up front saves a query later.
 func (e *Engine) Read(ctx context.Context, id ids.ID, withCalls bool) (*Result, error) {
+	if result := e.recent.ended(id); result != nil {
+		return result, nil
+	}
 	r := &read{id: id, withCalls: withCalls}
 	err := e.reads.submit(ctx, r)
 	if err == nil && r.row != nil && r.row.Damage == nil && r.row.State.Overdue(e.Now()) {

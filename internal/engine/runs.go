@@ -13,13 +13,18 @@ import (
 // Runner is what steps runs, as the committer sees it.
 type Runner interface {
 	// Woken says that these runs have new wake-ups on disk. It must not block.
-	Woken(runs []ids.ID)
+	Woken([]Woken)
+}
+
+// Woken is a run and one of its wake-ups.
+type Woken struct {
+	Run ids.ID
+	store.Wake
 }
 
 // Wake leaves a run something to hear.
 func (tx *Tx) Wake(run ids.ID, wake *flow.Wake) {
-	tx.AddWake(run, wake)
-	tx.woken = append(tx.woken, run)
+	tx.woken = append(tx.woken, Woken{run, tx.AddWake(run, wake)})
 }
 
 type runRead struct {

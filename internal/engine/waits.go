@@ -33,7 +33,7 @@ func (e *Engine) Create(ctx context.Context, plan *wait.Plan) (result *Result, c
 			return nil, false, err
 		case !repeated:
 			e.specs.add(step.ID, plan.Spec, len(plan.SpecJSON))
-			return e.result(wait.Summary{State: step.State, Spec: plan.Spec, Key: plan.Key}, &store.Row{Data: plan.Data}), true, nil
+			return e.parked(&step, plan), true, nil
 		case !bytes.Equal(earlier.Fingerprint, plan.Fingerprint):
 			return nil, false, keyTaken(plan, earlier)
 		}
@@ -43,6 +43,10 @@ func (e *Engine) Create(ctx context.Context, plan *wait.Plan) (result *Result, c
 		}
 	}
 	return nil, false, errBusy
+}
+
+func (e *Engine) parked(step *wait.Step, plan *wait.Plan) *Result {
+	return e.result(wait.Summary{State: step.State, Spec: plan.Spec, Key: plan.Key}, &store.Row{Notify: plan.NotifyJSON, Resume: plan.ResumeJSON, Data: plan.Data})
 }
 
 // PlanBytes is about what parking a wait writes.

@@ -98,9 +98,9 @@ func (e *Engine) Await(ctx context.Context, id ids.ID, longest time.Duration, wi
 	})
 }
 
-// after spares a read when the step that ended a wait is all that it has missed.
+// after spares a read when one step is all that a result has missed, and else returns nil.
 func (r *Result) after(step *wait.Step) *Result {
-	row := store.Row{Data: r.row.Data, Calls: slices.Clone(r.row.Calls)}
+	row := store.Row{Notify: r.row.Notify, Resume: r.row.Resume, Data: r.row.Data, Calls: slices.Clip(r.row.Calls)}
 	if step.Call != nil {
 		row.Calls = append(row.Calls, *step.Call)
 		slices.SortFunc(row.Calls, func(a, b wait.StoredCall) int { return a.Place - b.Place })

@@ -56,16 +56,22 @@ func NotFound(idText string) error {
 type decision func(run *loaded, stepper flow.Stepper) (changes *flow.Changes, consumed []ids.ID, err error)
 
 // change commits a decision, and makes it again if the run has moved on meanwhile.
-func (r *Runner) change(ctx context.Context, id ids.ID, withWakes bool, decide decision) (changes *flow.Changes, err error) {
+// Given the one wake-up that is news, it first tries the run as it is remembered.
+func (r *Runner) change(ctx context.Context, id ids.ID, withWakes bool, only *store.Wake, decide decision) (changes *flow.Changes, err error) {
 	defer r.turns.take(id)()
 	defer func() {
 		if cause := recover(); cause != nil { // one bad run must not take the server down
 			err = fmt.Errorf("panic in %s: %v\n%s", id.Text(flow.IDPrefix), cause, debug.Stack())
 		}
 	}()
-	for range maxTries {
-		run, err := r.load(ctx, id, withWakes)
-		if err != nil {
+	for try := range maxTries {
+		var run *loaded
+		if try == 0 && only != nil {
+			run = r.recall(ctx, id)
+		}
+		if run != nil {
+			run.run.Wakes = []store.Wake{*only}
+		} else if run, err = r.load(ctx, id, withWakes); err != nil {
 			return nil, err
 		}
 		version, err := r.version(ctx, run.header.Flow, run.header.Version)
@@ -93,8 +99,8 @@ func (run *loaded) hasMoved() bool {
 
 // advance lets a run hear its wake-ups. It reports whether some are left, and
 // which runs it has told of its own doings.
-func (r *Runner) advance(ctx context.Context, id ids.ID) (more bool, signals []flow.Signal, err error) {
-	changes, err := r.change(ctx, id, true, func(run *loaded, stepper flow.Stepper) (*flow.Changes, []ids.ID, error) {
+func (r *Runner) advance(ctx context.Context, id ids.ID, only *store.Wake) (more bool, signals []flow.Signal, err error) {
+	changes, err := r.change(ctx, id, true, only, func(run *loaded, stepper flow.Stepper) (*flow.Changes, []ids.ID, error) {
 		wakes, wakeIDs, all, err := run.wakes()
 		if err != nil || len(wakes) == 0 {
 			return nil, nil, err

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/tarry/tarry"
 	"github.com/tarry/tarry/internal/engine"
 	"github.com/tarry/tarry/internal/flow"
 	"github.com/tarry/tarry/internal/ids"
@@ -94,17 +95,19 @@ func (run *loaded) commit(changes *flow.Changes, consumed []ids.ID) error {
 			return nil
 		},
 	})
-	if err == nil && changes.Header.Status != run.header.Status {
-		run.announce(changes)
+	if err != nil {
+		run.remember(id, nil)
+		return err
 	}
-	return err
+	run.announce(run.after(changes), &changes.Header, run.header.Status)
+	return nil
 }
 
-// announce counts a run that has ended, and answers those who are blocked on it.
-func (s *source) announce(changes *flow.Changes) {
-	if header := &changes.Header; header.Status.Ended() {
-		s.Metrics.RunsEnded.WithLabelValues(string(header.Status)).Inc()
-		s.Engine.Announce(header.ID, s.after(changes))
+// announce counts a run that has just ended, and answers those who are blocked on it.
+func (r *Runner) announce(after *loaded, header *flow.Header, before tarry.RunStatus) {
+	if r.remember(header.ID, after); header.Status.Ended() && header.Status != before {
+		r.Metrics.RunsEnded.WithLabelValues(string(header.Status)).Inc()
+		r.Engine.Announce(header.ID, after)
 	}
 }
 

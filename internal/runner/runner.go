@@ -9,9 +9,12 @@ import (
 	"context"
 	"log/slog"
 	"maps"
+	"math/rand/v2"
 	"net/http"
 	"sync"
 	"time"
+
+	lru "github.com/hashicorp/golang-lru/v2"
 
 	"github.com/tarry/tarry/internal/alarm"
 	"github.com/tarry/tarry/internal/courier"
@@ -48,6 +51,7 @@ type Parts struct {
 type Runner struct {
 	Parts
 	flows   *flowCache
+	recent  *lru.Cache[ids.ID, *loaded]
 	dryRuns chan struct{}
 	turns   turns
 
@@ -55,7 +59,7 @@ type Runner struct {
 	sweep *alarm.Alarm
 
 	mu       sync.Mutex
-	awake    map[ids.ID]bool // queued or being advanced; true if it must be looked at again
+	awake    map[ids.ID]news // queued or being advanced
 	setAside map[ids.ID]wait.Instant
 	overflow bool
 
@@ -63,12 +67,19 @@ type Runner struct {
 	loops sync.WaitGroup
 }
 
+// news is what has come for a run since it was last looked at.
+type news struct {
+	any  bool
+	only *store.Wake // if it is one small wake-up
+}
+
 // New returns a runner that advances nothing until Run.
 func New(parts Parts) *Runner {
+	recent, _ := lru.New[ids.ID, *loaded](recentRunsKept)
 	return &Runner{
-		Parts: parts, flows: newFlowCache(), dryRuns: make(chan struct{}, maxDryRuns), turns: turns{byRun: map[ids.ID]*turn{}},
+		Parts: parts, recent: recent, flows: newFlowCache(), dryRuns: make(chan struct{}, maxDryRuns), turns: turns{byRun: map[ids.ID]*turn{}},
 		queue: make(chan ids.ID, maxQueued), sweep: alarm.New(parts.Store.Now),
-		awake: map[ids.ID]bool{}, setAside: map[ids.ID]wait.Instant{},
+		awake: map[ids.ID]news{}, setAside: map[ids.ID]wait.Instant{},
 	}
 }
 
@@ -92,22 +103,29 @@ func (r *Runner) Stop() {
 func (r *Runner) Wake() { r.sweep.Lower(0) }
 
 // Woken implements engine.Runner.
-func (r *Runner) Woken(runs []ids.ID) {
+func (r *Runner) Woken(runs []engine.Woken) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	for _, id := range runs {
-		r.enqueue(id)
+	for _, woken := range runs {
+		if len(woken.Payload) <= recentRunBytes && r.recent.Contains(woken.Run) {
+			r.enqueue(woken.Run, news{true, &woken.Wake})
+		} else {
+			r.enqueue(woken.Run, news{any: true})
+		}
 	}
 }
 
-func (r *Runner) enqueue(id ids.ID) {
-	if _, known := r.awake[id]; known {
-		r.awake[id] = true
+func (r *Runner) enqueue(id ids.ID, latest news) {
+	if earlier, known := r.awake[id]; known {
+		if earlier.any {
+			latest.only = nil
+		}
+		r.awake[id] = latest
 		return
 	}
 	select {
 	case r.queue <- id:
-		r.awake[id] = true
+		r.awake[id] = latest
 	default:
 		r.overflow = true
 	}
@@ -123,16 +141,20 @@ func (r *Runner) work(ctx context.Context) {
 			return
 		}
 		r.mu.Lock()
-		r.awake[id] = false
+		only := r.awake[id].only
+		r.awake[id] = news{}
 		r.mu.Unlock()
 
-		more, _, err := r.advance(ctx, id)
+		more, _, err := r.advance(ctx, id, only)
 		damaged := err != nil && ctx.Err() == nil && r.Engine.Explain(err).Status != http.StatusServiceUnavailable
 
 		r.mu.Lock()
-		again := err == nil && (more || r.awake[id])
-		if delete(r.awake, id); again {
-			r.enqueue(id)
+		next := r.awake[id]
+		if more {
+			next = news{any: true}
+		}
+		if delete(r.awake, id); err == nil && next.any {
+			r.enqueue(id, next)
 		} else if damaged && len(r.setAside) < maxQueued {
 			r.Log.Error("a run is set aside, and will be tried again", "run", id.Text(flow.IDPrefix), "in", setAsideFor.String())
 			r.setAside[id] = r.Store.Now().Add(setAsideFor)
@@ -155,11 +177,12 @@ func (r *Runner) runSweeps(ctx context.Context) {
 
 		r.mu.Lock()
 		maps.DeleteFunc(r.setAside, func(_ ids.ID, until wait.Instant) bool { return until <= now })
-		for _, run := range woken {
+		for _, i := range rand.Perm(len(woken)) { // so that nodes which share a backlog take different runs
+			run := woken[i]
 			_, known := r.awake[run.ID]
 			fresh := r.Store.Shared() && now.Time().Sub(run.Oldest.Time()).Abs() < headStart
 			if !known && !fresh && r.setAside[run.ID] == 0 {
-				r.enqueue(run.ID)
+				r.enqueue(run.ID, news{any: true})
 			}
 		}
 		if after = 0; len(woken) == maxQueued/2 {

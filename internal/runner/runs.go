@@ -37,9 +37,16 @@ func (r *Runner) Read(ctx context.Context, id ids.ID, withValues bool) (*tarry.R
 
 // Await is Read, once the run has ended or the time is up.
 func (r *Runner) Await(ctx context.Context, id ids.ID, longest time.Duration, withValues bool) (*tarry.Run, error) {
+	willBlock := longest > 0
 	run, err := engine.Block(ctx, r.Engine, id, longest, func(ending any) (*loaded, bool, error) {
 		if run, _ := ending.(*loaded); run != nil {
 			return run, true, nil
+		}
+		// If another node has ended a run that we remember as live, polling finds that.
+		mayWait := willBlock
+		willBlock = false
+		if run := r.recall(ctx, id); run != nil && (run.justCompleted() || mayWait && !run.header.Status.Ended()) {
+			return run, run.header.Status.Ended(), nil
 		}
 		run, err := r.load(ctx, id, false)
 		return run, err == nil && run.header.Status.Ended(), err
@@ -191,7 +198,7 @@ func (r *Runner) Cancel(ctx context.Context, id ids.ID, reason string) (*tarry.R
 }
 
 func (r *Runner) cancel(ctx context.Context, id ids.ID, reason string) (wasLive bool, err error) {
-	changes, err := r.change(ctx, id, false, func(run *loaded, stepper flow.Stepper) (*flow.Changes, []ids.ID, error) {
+	changes, err := r.change(ctx, id, false, nil, func(run *loaded, stepper flow.Stepper) (*flow.Changes, []ids.ID, error) {
 		wasLive = run.header.Ending == nil
 		changes, err := stepper.Cancel(run.header, reason)
 		return changes, nil, err
@@ -215,7 +222,7 @@ func (r *Runner) finishCancel(ctx context.Context, id ids.ID, more bool, signals
 		if err := called.Wait(); err != nil || !more {
 			return err
 		}
-		if more, signals, err = r.advance(ctx, id); err != nil {
+		if more, signals, err = r.advance(ctx, id, nil); err != nil {
 			return err
 		}
 	}
@@ -258,7 +265,7 @@ func (r *Runner) CancelMatching(ctx context.Context, labels map[string]string, r
 
 // Retry takes a failed run up again at the step that failed.
 func (r *Runner) Retry(ctx context.Context, id ids.ID) (*tarry.Run, error) {
-	_, err := r.change(ctx, id, false, func(run *loaded, stepper flow.Stepper) (*flow.Changes, []ids.ID, error) {
+	_, err := r.change(ctx, id, false, nil, func(run *loaded, stepper flow.Stepper) (*flow.Changes, []ids.ID, error) {
 		changes, err := stepper.Retry(run.header)
 		return changes, nil, err
 	})

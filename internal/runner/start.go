@@ -127,12 +127,13 @@ func (r *Runner) startVersion(ctx context.Context, version *flow.Version, start 
 		}
 		return run, nil, err
 	}
-	s.announce(changes)
+	run := s.after(changes)
+	r.announce(run, &changes.Header, "")
 	parked := make(map[ids.ID]*wait.Spec, len(changes.Park))
 	for _, park := range changes.Park {
 		parked[park.ID] = park.Plan.Spec
 	}
-	return s.after(changes), parked, nil
+	return run, parked, nil
 }
 
 func (r *Runner) addURLs(ctx context.Context, run *tarry.Run, parked map[ids.ID]*wait.Spec) (err error) {

@@ -3,14 +3,14 @@ package server_test
 import (
 	"fmt"
 	"slices"
-	"strings"
+	"sync"
 	"testing"
 	"time"
 
-	"github.com/jackc/pgx/v5"
-
 	"github.com/tarry/tarry"
+	"github.com/tarry/tarry/internal/ids"
 	"github.com/tarry/tarry/internal/server"
+	"github.com/tarry/tarry/internal/store"
 	"github.com/tarry/tarry/internal/testkit"
 )
 
@@ -98,15 +98,16 @@ func TestAnEndingIsHintedToOtherNodes(t *testing.T) {
 	t.Parallel()
 	url := testkit.PostgresURL(t)
 	s := testkit.NewServer(t, testkit.OnPostgres(url))
-	listener, err := pgx.Connect(t.Context(), url)
+	other, err := store.Open(t.Context(), store.Options{PostgresURL: url})
 	same(t, err, nil)
-	defer func() { _ = listener.Close(t.Context()) }()
-	_, err = listener.Exec(t.Context(), "LISTEN tarry_ended")
-	same(t, err, nil)
-	w := s.Create(`{"until": "2020-01-01"}`)
-	hint, err := listener.WaitForNotification(t.Context())
-	same(t, err, nil)
-	same(t, strings.Fields(hint.Payload)[1:], []string{strings.TrimPrefix(w.ID, "wait_")})
+	defer other.Close()
+	var heard sync.Map
+	go func() { _ = other.Listen(t.Context(), func(id ids.ID) { heard.Store(id.Text("wait_"), nil) }) }()
+	var ended []string
+	testkit.Eventually(t, "a hint is heard", func() bool { // the first may come before it listens
+		ended = append(ended, s.Create(`{"until": "2020-01-01"}`).ID)
+		return slices.ContainsFunc(ended, func(id string) bool { _, ok := heard.Load(id); return ok })
+	})
 }
 
 func TestAFrozenNodeHoldsUpOnlyItsOwnRowsAndNotForLong(t *testing.T) {
@@ -115,15 +116,19 @@ func TestAFrozenNodeHoldsUpOnlyItsOwnRowsAndNotForLong(t *testing.T) {
 	held := s.Create(`{}`)
 	frozen, err := s.SQL().Begin()
 	same(t, err, nil)
-	_, err = frozen.Exec(`SET LOCAL application_name = 'tarry commit'; UPDATE waits SET status = 4, ended_at = 1`)
+	_, err = frozen.Exec(`SET LOCAL application_name = 'tarry commit'; UPDATE waits SET status = 4, ended_at = 1;
+		SELECT pg_advisory_xact_lock(hashtextextended('k', 0))`)
 	same(t, err, nil)
 
 	receipts := make(chan testkit.Reply, 1)
 	go func() { receipts <- s.Answer(held.CallbackURL, `1`) }()
+	created := make(chan testkit.Reply, 1)
+	go func() { created <- s.Call("POST", "/v1/waits", `{"idempotencyKey": "k"}`) }()
 	for range 20 {
 		s.Answer(s.Create(`{}`).CallbackURL, `1`).Is(200)
 	}
-	same(t, len(receipts), 0)
+	same(t, len(receipts)+len(created), 0)
+	(<-created).Is(201)
 	(<-receipts).Is(200, `"status":"complete"`)
 	same(t, frozen.Commit() != nil, true)
 }

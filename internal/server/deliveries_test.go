@@ -302,7 +302,7 @@ func TestAStopPutsBackWhatIsInFlight(t *testing.T) {
 		s.Stop()
 		receiver.Reply(200, "")
 		s.Start()
-		same(t, *awaitAttempts(s, w.ID, 1)[0].Delivery, tarry.Attempt{Kind: "resume", Number: 1, Result: "delivered", To: receiver.URL, HTTPStatus: 200})
+		same(t, *awaitAttempts(s, w.ID, 1)[0].Delivery, tarry.Attempt{Kind: "resume", Number: 2, Result: "delivered", To: receiver.URL, HTTPStatus: 200})
 	}, testkit.StillClock)
 }
 

@@ -299,7 +299,8 @@ func TestWebhookTrigger(t *testing.T) {
 		}
 		first := trigger("Webhook-Id", "msg_1")
 		completes(t, s.AwaitRun(first), `[{"a":["1","2"]},"x",2]`)
-		same(t, []bool{trigger("Webhook-Id", "msg_1") == first, trigger("Idempotency-Key", "k") == trigger("Idempotency-Key", "k"), trigger() == trigger()}, []bool{true, true, false})
+		keyed, plain := trigger("Idempotency-Key", "k"), trigger()
+		same(t, []bool{trigger("Webhook-Id", "msg_1") == first, trigger("Idempotency-Key", "k") == keyed, trigger() == plain}, []bool{true, true, false})
 
 		s.Send("GET", url, "").Is(405, "POST")
 		s.Answer(url, `{`).Is(400)

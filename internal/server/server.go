@@ -193,16 +193,35 @@ func (s *Server) Wake() {
 // Stop finishes the deliveries and then the requests that are in flight, and closes the store.
 func (s *Server) Stop() error {
 	s.stopOnce.Do(func() {
-		s.courier.Stop(s.drain) // first, as a receiver may call back before it answers
+		// Deliveries go first, as a receiver may call back before it answers.
+		finishes(s.drain+stopTimeout, func() { s.courier.Stop(s.drain) })
 		ctx, cancel := context.WithTimeout(context.Background(), stopTimeout)
 		defer cancel()
 		if s.http.Shutdown(ctx) != nil {
 			_ = s.http.Close()
 		}
-		s.runner.Stop()
-		s.engine.Stop()
-		s.stopErr = s.store.Close()
+		closed := make(chan error, 1)
+		if finishes(stopTimeout, func() { s.runner.Stop(); s.engine.Stop(); closed <- s.store.Close() }) {
+			s.stopErr = <-closed
+		} else {
+			s.log.Warn("the database does not answer, so its work is left for the next start")
+		}
 		s.log.Info("Tarry has stopped")
 	})
 	return s.stopErr
+}
+
+// finishes leaves work behind once its time is up. Exiting is safe at any moment.
+func finishes(limit time.Duration, work func()) bool {
+	done := make(chan struct{})
+	go func() {
+		defer close(done)
+		work()
+	}()
+	select {
+	case <-done:
+		return true
+	case <-time.After(limit):
+		return false
+	}
 }

@@ -33,12 +33,13 @@ type Tx struct {
 	tallies map[string]int64
 
 	heldElsewhere map[ids.ID]bool
+	heldKeys      []string
 }
 
 // Commit locks and loads, calls decide, and makes its changes durable.
 func (s *Store) Commit(ctx context.Context, locks *Locks, decide func(*Tx) error) error {
 	tx := &Tx{store: s, tallies: map[string]int64{}}
-	open, now, err := s.db.begin(ctx, briefly, slices.Concat(tx.runs.load(locks), tx.waits.load(locks), tx.outbox.load(locks)))
+	open, now, err := s.db.begin(ctx, briefly, slices.Concat(tx.lockKeys(locks), tx.runs.load(locks), tx.waits.load(locks), tx.outbox.load(locks)))
 	if err != nil {
 		return err
 	}

@@ -6,6 +6,22 @@ import (
 	"github.com/tarry/tarry/internal/ids"
 )
 
+// lockKeys stands in for SKIP LOCKED on idempotency keys, whose rows do not exist
+// yet. Without it, the insert would wait for another node's open transaction.
+func (tx *Tx) lockKeys(locks *Locks) []statement {
+	if !tx.store.Shared() || len(locks.Keys)+len(locks.RunKeys) == 0 {
+		return nil
+	}
+	return []statement{{
+		sql:  `SELECT key FROM unnest(CAST($1 AS text ARRAY)) key WHERE NOT pg_try_advisory_xact_lock(hashtextextended(key, 0))`,
+		args: []any{slices.Concat(locks.Keys, locks.RunKeys)},
+		scan: func(row scanner) error {
+			tx.heldKeys = append(tx.heldKeys, "")
+			return row.Scan(&tx.heldKeys[len(tx.heldKeys)-1])
+		},
+	}}
+}
+
 // findHeld tells, of the rows that were asked for and not locked, those that
 // another node holds from those that do not exist.
 func (tx *Tx) findHeld(locks *Locks) (statements []statement) {
@@ -27,9 +43,10 @@ func (tx *Tx) findHeld(locks *Locks) (statements []statement) {
 }
 
 // Contended reports whether another node holds any row that the transaction asked for.
-func (tx *Tx) Contended() bool { return len(tx.heldElsewhere) > 0 }
+func (tx *Tx) Contended() bool { return len(tx.heldElsewhere)+len(tx.heldKeys) > 0 }
 
 // Holds reports whether the transaction has every one of these rows that exists.
 func (tx *Tx) Holds(locks *Locks) bool {
-	return !slices.ContainsFunc(slices.Concat(locks.Runs, locks.Waits, locks.Deliveries), func(id ids.ID) bool { return tx.heldElsewhere[id] })
+	return !slices.ContainsFunc(slices.Concat(locks.Keys, locks.RunKeys), func(key string) bool { return slices.Contains(tx.heldKeys, key) }) &&
+		!slices.ContainsFunc(slices.Concat(locks.Runs, locks.Waits, locks.Deliveries), func(id ids.ID) bool { return tx.heldElsewhere[id] })
 }

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"time"
 
 	driver "modernc.org/sqlite"
 	codes "modernc.org/sqlite/lib"
@@ -61,7 +62,18 @@ func (s *sqlite) checkRoom() error {
 
 // Ready reports whether the database answers and, after its disk refused a write, has room again.
 func (s *Store) Ready(ctx context.Context) error {
-	_, err := s.db.readClock(ctx)
+	const patience = 2 * time.Second
+	answered := make(chan error, 1)
+	go func() { // a query outlives its caller
+		_, err := s.db.readClock(ctx)
+		answered <- err
+	}()
+	var err error
+	select {
+	case err = <-answered:
+	case <-time.After(patience):
+		err = context.DeadlineExceeded
+	}
 	if db, ok := s.db.(*sqlite); ok && err == nil {
 		err = db.checkRoom()
 	}

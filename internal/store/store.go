@@ -55,7 +55,7 @@ type Store struct {
 	LinkKey, SigningKey []byte
 }
 
-const tallyShards = 32
+const tallyShards = 128
 
 // Open connects, migrates, and takes a node number.
 func Open(ctx context.Context, options Options) (*Store, error) {
@@ -93,7 +93,9 @@ func (s *Store) join(ctx context.Context) error {
 		return err
 	}
 	defer tx.release()
-	s.ids, s.name, s.shard = ids.NewSource(node), strconv.FormatInt(node, 10), node%tallyShards
+	if s.ids, s.name = ids.NewSource(node), strconv.FormatInt(node, 10); s.Shared() {
+		s.shard = node % tallyShards
+	}
 	return tx.commit(ctx, nil)
 }
 

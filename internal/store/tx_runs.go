@@ -166,8 +166,10 @@ func endOf(prefix string) string {
 }
 
 // AddWake leaves a run something to hear, without locking it.
-func (tx *Tx) AddWake(run ids.ID, wake *flow.Wake) {
-	tx.runs.changes.add(insertWake, int64(tx.NewID()), int64(run), jsonio.Marshal(wake))
+func (tx *Tx) AddWake(run ids.ID, wake *flow.Wake) Wake {
+	stored := Wake{tx.NewID(), jsonio.Marshal(wake)}
+	tx.runs.changes.add(insertWake, int64(stored.ID), int64(run), stored.Payload)
+	return stored
 }
 
 // ConsumeWakes deletes what a run has heard.
