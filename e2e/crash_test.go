@@ -28,7 +28,7 @@ func TestTheCLIWaitsThroughAKill(t *testing.T) {
 		p.Answer(bob, `{"from": "bob"}`).Is(200, "complete")
 		result := testkit.Reply{T: t, Body: cli.exits(0)}.Wait()
 		for _, party := range []string{"alice", "bob"} {
-			same(t, testkit.Decode[map[string]string](testkit.Reply{T: t, Body: string(result.Calls[party].Body)}), map[string]string{"from": party})
+			testkit.Same(t, testkit.Decode[map[string]string](testkit.Reply{T: t, Body: string(result.Calls[party].Body)}), map[string]string{"from": party})
 		}
 	})
 }
@@ -38,7 +38,7 @@ func TestDeadlinesOutliveAKillAndAChangeOfZone(t *testing.T) {
 	eachProcess(t, func(t *testing.T, p *testkit.Process) {
 		receiver := testkit.NewReceiver(t)
 		local := p.Create(`{"until": %q}`, time.Now().AddDate(1, 0, 0).Format("2006-01-02")+" 09:00")
-		same(t, local.DueAt.Hour(), 9)
+		testkit.Same(t, local.DueAt.Hour(), 9)
 		later := p.Create(`{"duration": "3s", "resume": {"url": %q}}`, receiver.URL)
 		missed := p.Create(`{"duration": "500ms", "resume": {"url": %q}}`, receiver.URL)
 		p.Kill()
@@ -49,9 +49,9 @@ func TestDeadlinesOutliveAKillAndAChangeOfZone(t *testing.T) {
 		testkit.Eventually(t, "both timers fire", func() bool { return p.Metric("tarry_waits_waiting") == 1 })
 		for _, before := range []tarry.Wait{missed, later} {
 			after := p.Get(before.ID)
-			same(t, []any{after.Status, after.DueAt, after.ResumedAt.Before(before.DueAt.Time)}, []any{tarry.StatusComplete, before.DueAt, false})
+			testkit.Same(t, []any{after.Status, after.DueAt, after.ResumedAt.Before(before.DueAt.Time)}, []any{tarry.StatusComplete, before.DueAt, false})
 		}
-		same(t, p.Get(local.ID).DueAt, local.DueAt)
+		testkit.Same(t, p.Get(local.ID).DueAt, local.DueAt)
 	}, "TZ=America/Sao_Paulo")
 }
 
@@ -64,10 +64,10 @@ func TestASignalStopsTheServerCleanly(t *testing.T) {
 		replies := make(chan testkit.Reply)
 		go func() { replies <- p.Call("GET", "/v1/waits/"+w.ID+"?block=5m", "") }()
 		testkit.Eventually(t, "the read blocks", func() bool { return p.Metric("tarry_reads_blocked") == 1 })
-		same(t, p.Stop(syscall.SIGTERM), 0)
+		testkit.Same(t, p.Stop(syscall.SIGTERM), 0)
 		(<-replies).Is(200, `"status":"waiting"`)
 		_, err := os.Stat(p.DataDir + "/tarry.db-wal")
-		same(t, os.IsNotExist(err), true)
+		testkit.Same(t, os.IsNotExist(err), true)
 	})
 }
 
@@ -133,7 +133,7 @@ func TestTwentyKillsUnderLoadLoseNothing(t *testing.T) {
 		for _, got := range receiver.All() {
 			id := testkit.Reply{T: t, Body: string(got.Body)}.Wait().ID
 			if first, repeated := results[id]; repeated {
-				same(t, []string{string(got.Body), got.Header.Get("Webhook-Id")}, []string{string(first.Body), first.Header.Get("Webhook-Id")})
+				testkit.Same(t, []string{string(got.Body), got.Header.Get("Webhook-Id")}, []string{string(first.Body), first.Header.Get("Webhook-Id")})
 			}
 			results[id] = got
 		}
@@ -154,9 +154,9 @@ func checkPromise(t *testing.T, p *testkit.Process, record acknowledged, result 
 	}
 	delivered := testkit.Reply{T: t, Body: string(result.Body)}.Wait()
 	delivered.Resume = stored.Resume
-	same(t, delivered, stored)
+	testkit.Same(t, delivered, stored)
 	for party, body := range record.bodies {
-		same(t, string(stored.Calls[party].Body), body)
+		testkit.Same(t, string(stored.Calls[party].Body), body)
 	}
 	complete := stored.Status == tarry.StatusComplete
 	if record.completes > 1 || (record.completes == 1 && !complete) || complete != (stored.Received == 2) || (!complete && stored.ResumedAt.Before(stored.DueAt.Time)) {

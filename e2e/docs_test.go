@@ -21,7 +21,7 @@ func pages(t *testing.T) map[string]string {
 		paths, _ := filepath.Glob(filepath.Join("..", pattern))
 		for _, path := range paths {
 			text, err := os.ReadFile(path)
-			same(t, err, nil)
+			testkit.Same(t, err, nil)
 			texts[path] = string(text)
 		}
 	}
@@ -54,24 +54,24 @@ func TestTheREADMEWorksAsWritten(t *testing.T) {
 	waiting := startScript(t, s.ClientEnv(), strings.TrimSpace(readmeBlock(t, "sh", "--for alice,bob --timeout"))+" --show-urls")
 	urls := strings.NewReplacer("ALICES_URL", waiting.says(callbackURL), "BOBS_URL", waiting.says(callbackURL))
 	startScript(t, s.ClientEnv(), urls.Replace(readmeBlock(t, "sh", "ALICES_URL"))).exits(0)
-	same(t, strings.Count(waiting.exits(0), `"ok"`), 2)
+	testkit.Same(t, strings.Count(waiting.exits(0), `"ok"`), 2)
 
 	gate := startScript(t, append(s.ClientEnv(), "HOOK="+hook.URL), strings.Replace(readmeBlock(t, "sh", "./deploy.sh"), "./deploy.sh", "echo deployed", 1))
 	for _, link := range []string{linkIn(hook.Next()), linkIn(hook.Next())} {
 		s.Answer(link, approved).Is(200)
 	}
-	same(t, strings.HasSuffix(gate.exits(0), "deployed\n"), true)
+	testkit.Same(t, strings.HasSuffix(gate.exits(0), "deployed\n"), true)
 
 	owner := testkit.NewReceiver(t)
 	here := strings.NewReplacer("http://127.0.0.1:8277", s.URL, "http://127.0.0.1:3000", owner.URL)
 	startScript(t, s.ClientEnv(), here.Replace(readmeBlock(t, "sh", "/v1/waits"))).exits(0)
 	s.Advance(15 * time.Minute)
-	same(t, string(testkit.Reply{T: t, Body: string(owner.Next().Body)}.Wait().Data), `{"order":42}`)
+	testkit.Same(t, string(testkit.Reply{T: t, Body: string(owner.Next().Body)}.Wait().Data), `{"order":42}`)
 
 	file := filepath.Join(t.TempDir(), "pay.yaml")
-	same(t, os.WriteFile(file, []byte(readmeBlock(t, "yaml", "id: pay")), 0o600), nil)
+	testkit.Same(t, os.WriteFile(file, []byte(readmeBlock(t, "yaml", "id: pay")), 0o600), nil)
 	run := testkit.Reply{T: t, Body: startScript(t, s.ClientEnv(), fmt.Sprintf("tarry run %q --dry-run --json", file)).exits(0)}.Run()
-	same(t, len(run.Steps), 3)
+	testkit.Same(t, len(run.Steps), 3)
 }
 
 func TestEveryRequestAndFlowInTheDocsIsValid(t *testing.T) {
@@ -97,7 +97,7 @@ func TestEveryRequestAndFlowInTheDocsIsValid(t *testing.T) {
 			}
 		}
 	}
-	same(t, []bool{requests >= 4, flows >= 3}, []bool{true, true})
+	testkit.Same(t, []bool{requests >= 4, flows >= 3}, []bool{true, true})
 }
 
 func TestEveryLinkInTheDocsLeadsSomewhere(t *testing.T) {

@@ -27,7 +27,7 @@ func TestExampleDeployGate(t *testing.T) {
 		s.Answer(links[0], approved).Is(200)
 		s.Answer(links[1], second).Is(200)
 		output := job.exits(code)
-		same(t, []bool{strings.Contains(output, "deploying v2"), strings.Contains(output+job.said, "/c/")}, []bool{code == 0, false})
+		testkit.Same(t, []bool{strings.Contains(output, "deploying v2"), strings.Contains(output+job.said, "/c/")}, []bool{code == 0, false})
 	}
 }
 
@@ -38,12 +38,12 @@ func TestExampleChatApproval(t *testing.T) {
 	links := map[string]string{}
 	for range 3 {
 		message := chat.Next()
-		same(t, message.Header.Get("Authorization"), "Bearer bot")
+		testkit.Same(t, message.Header.Get("Authorization"), "Bearer bot")
 		links[testkit.Decode[struct{ Channel string }](testkit.Reply{T: t, Body: string(message.Body)}).Channel] = linkIn(message)
 	}
 	s.Answer(links["U01ALICE"], approved).Is(200, "accepted")
 	s.Answer(links["U03CY"], approved).Is(200, "complete")
-	same(t, testkit.Reply{T: t, Body: ask.exits(0)}.Wait().Pending, []string{"U02BOB"})
+	testkit.Same(t, testkit.Reply{T: t, Body: ask.exits(0)}.Wait().Pending, []string{"U02BOB"})
 }
 
 func TestExampleAgentReview(t *testing.T) {
@@ -54,5 +54,5 @@ func TestExampleAgentReview(t *testing.T) {
 	s.Answer("http://"+inbox, `{"status": "complete"}`).Is(401)
 	s.Send("GET", link, "").Is(200, "We have refunded the order.</textarea>")
 	s.Answer(link, `{"decision": "approved", "reply": "Sorry, and refunded."}`).Is(200)
-	same(t, agent.exits(0), "replying to ticket 7: \"Sorry, and refunded.\"\n")
+	testkit.Same(t, agent.exits(0), "replying to ticket 7: \"Sorry, and refunded.\"\n")
 }

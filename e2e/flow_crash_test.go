@@ -75,7 +75,7 @@ func TestKillsNeverStrandARunOrRepeatAPayment(t *testing.T) {
 		stopLoad()
 		load.Wait()
 		for id := range runs.Range {
-			same(t, p.AwaitRun(id.(string)).Status, tarry.RunComplete)
+			testkit.Same(t, p.AwaitRun(id.(string)).Status, tarry.RunComplete)
 		}
 		testkit.Eventually(t, "every run ends", func() bool { return p.Metric("tarry_runs_live") == 0 })
 
@@ -120,8 +120,8 @@ func checkCharges(t *testing.T, run tarry.Run, paid map[string]string) (unknown 
 		Seed    json.Number
 		Charges []string
 	}
-	same(t, json.Unmarshal(run.Output, &output), nil)
-	same(t, []int{len(run.Steps), len(output.Charges)}, []int{11, 2})
+	testkit.Same(t, json.Unmarshal(run.Output, &output), nil)
+	testkit.Same(t, []int{len(run.Steps), len(output.Charges)}, []int{11, 2})
 	for i, charge := range output.Charges {
 		seed := paid[fmt.Sprint(run.ID, i+1)]
 		if strings.HasPrefix(charge, "outcome unknown") {
@@ -129,9 +129,9 @@ func checkCharges(t *testing.T, run tarry.Run, paid map[string]string) (unknown 
 				continue
 			}
 		} else {
-			same(t, charge, "paid")
+			testkit.Same(t, charge, "paid")
 		}
-		same(t, seed, output.Seed.String())
+		testkit.Same(t, seed, output.Seed.String())
 	}
 	return unknown
 }

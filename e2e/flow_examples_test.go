@@ -29,7 +29,7 @@ func runExample(t *testing.T, caller *testkit.Caller, example, flags string) *pr
 func exampleOutput(t *testing.T, run *program) string {
 	t.Helper()
 	compact, err := json.Marshal(testkit.Reply{T: t, Body: run.exits(0)}.Run().Output)
-	same(t, err, nil)
+	testkit.Same(t, err, nil)
 	return string(compact)
 }
 
@@ -79,20 +79,20 @@ func TestFlowExampleInvoiceApproval(t *testing.T) {
 			if escalates {
 				s.Advance(73 * time.Hour)
 				message := chat.Next()
-				same(t, textField(t, message, "to"), "dana")
-				same(t, strings.HasPrefix(textField(t, message, "text"), "No answer from bob, cy."), true)
+				testkit.Same(t, textField(t, message, "to"), "dana")
+				testkit.Same(t, strings.HasPrefix(textField(t, message, "text"), "No answer from bob, cy."), true)
 				second = linkIn(message)
 			}
 			s.Answer(second, approved).Is(200)
 
 			s.AwaitStep(id, "hold")
-			same(t, len(bank.All()), 0)
+			testkit.Same(t, len(bank.All()), 0)
 			s.Advance(60 * 24 * time.Hour)
 			run.exits(0)
 			payment := bank.Next()
-			same(t, payment.Header.Get("Authorization"), "Bearer the-bank-token")
-			same(t, string(payment.Body), `{"reference":"INV-1042","total":1250.50,"currency":"EUR"}`)
-			same(t, strings.Contains(run.said, "/c/"), false)
+			testkit.Same(t, payment.Header.Get("Authorization"), "Bearer the-bank-token")
+			testkit.Same(t, string(payment.Body), `{"reference":"INV-1042","total":1250.50,"currency":"EUR"}`)
+			testkit.Same(t, strings.Contains(run.said, "/c/"), false)
 		})
 	}
 }
@@ -105,8 +105,8 @@ func TestFlowExampleInvoiceStartsOnce(t *testing.T) {
 		return testkit.Reply{T: t, Body: runExample(t, &p.Caller, "invoice-approval", "--detach").exits(0)}.Run()
 	}
 	first, second := detach(), detach()
-	same(t, second.ID, first.ID)
-	same(t, second.Status, tarry.RunWaiting)
+	testkit.Same(t, second.ID, first.ID)
+	testkit.Same(t, second.Status, tarry.RunWaiting)
 }
 
 func TestFlowExampleApproverTasks(t *testing.T) {
@@ -120,7 +120,7 @@ func TestFlowExampleApproverTasks(t *testing.T) {
 		s.Answer(webhook, `{"state": "in progress"}`).Is(200, "ignored")
 		s.Answer(webhook, `{"state": "done", "note": "by `+textField(t, task, "assignee")+`"}`).Is(200)
 	}
-	same(t, exampleOutput(t, run), `[{"name":"legal","note":"by legal"},{"name":"security","note":"by security"},{"name":"support","note":"by support"}]`)
+	testkit.Same(t, exampleOutput(t, run), `[{"name":"legal","note":"by legal"},{"name":"security","note":"by security"},{"name":"support","note":"by support"}]`)
 }
 
 func TestFlowExampleDraftReview(t *testing.T) {
@@ -132,10 +132,10 @@ func TestFlowExampleDraftReview(t *testing.T) {
 
 	link := linkIn(chat.Next())
 	s.Send("GET", link, "").Is(200, "We have refunded the order.</textarea>")
-	same(t, len(helpdesk.All()), 0)
+	testkit.Same(t, len(helpdesk.All()), 0)
 	s.Answer(link, `{"decision": "approved", "reply": "Sorry, and refunded."}`).Is(200)
 	run.exits(0)
-	same(t, string(helpdesk.Next().Body), `{"ticket":7,"reply":"Sorry, and refunded."}`)
+	testkit.Same(t, string(helpdesk.Next().Body), `{"ticket":7,"reply":"Sorry, and refunded."}`)
 }
 
 func TestFlowExampleRenderJob(t *testing.T) {
@@ -146,5 +146,5 @@ func TestFlowExampleRenderJob(t *testing.T) {
 		s.Answer(linkIn(job), `{"status": "rendering"}`)
 		s.Answer(linkIn(job), `{"status": "succeeded", "videoUrl": "https://cdn.example/intro.mp4"}`)
 	})
-	same(t, exampleOutput(t, runExample(t, &s.Caller, "render-job", "")), `{"scene":"intro","video":"https://cdn.example/intro.mp4"}`)
+	testkit.Same(t, exampleOutput(t, runExample(t, &s.Caller, "render-job", "")), `{"scene":"intro","video":"https://cdn.example/intro.mp4"}`)
 }

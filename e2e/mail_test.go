@@ -20,7 +20,7 @@ func TestMailOverTLSNeedsATrustedCertificate(t *testing.T) {
 	lender := httptest.NewTLSServer(nil) // for its certificate
 	lender.Close()
 	trusted := filepath.Join(t.TempDir(), "ca.pem")
-	same(t, os.WriteFile(trusted, pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: lender.Certificate().Raw}), 0o600), nil)
+	testkit.Same(t, os.WriteFile(trusted, pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: lender.Certificate().Raw}), 0o600), nil)
 	relay := testkit.NewMailServer(t, lender.TLS)
 
 	p := testkit.StartProcess(t, testkit.ProcessOptions{Args: []string{"--smtp", relay.URL("smtps"), "--mail-from", "tarry@example.com"}})
@@ -34,5 +34,5 @@ func TestMailOverTLSNeedsATrustedCertificate(t *testing.T) {
 	p.Env = []string{"SSL_CERT_FILE=" + trusted}
 	p.Start()
 	mail := relay.Await(t, 1)[0]
-	same(t, []any{mail.To, mail.Encrypted, strings.Contains(mail.Text, w.CallbackURL)}, []any{"ann@example.com", true, true})
+	testkit.Same(t, []any{mail.To, mail.Encrypted, strings.Contains(mail.Text, w.CallbackURL)}, []any{"ann@example.com", true, true})
 }

@@ -9,19 +9,10 @@ import (
 	"regexp"
 	"testing"
 
-	"github.com/google/go-cmp/cmp"
-
 	"github.com/tarry/tarry/internal/testkit"
 )
 
 func TestMain(m *testing.M) { testkit.Main(m) }
-
-func same[T any](t *testing.T, got, want T) {
-	t.Helper()
-	if diff := cmp.Diff(want, got); diff != "" {
-		t.Fatalf("-want +got:\n%.2000s", diff)
-	}
-}
 
 func eachProcess(t *testing.T, test func(t *testing.T, p *testkit.Process), env ...string) {
 	testkit.EachStore(t, func(t *testing.T, postgresURL string) {
@@ -47,8 +38,8 @@ func startScript(t *testing.T, env []string, script string) *program {
 	p := &program{t: t, cmd: exec.CommandContext(t.Context(), "sh", "-c", script)}
 	p.cmd.Dir, p.cmd.Env, p.cmd.Stdout = "..", env, &p.stdout
 	stderr, err := p.cmd.StderrPipe()
-	same(t, err, nil)
-	same(t, p.cmd.Start(), nil)
+	testkit.Same(t, err, nil)
+	testkit.Same(t, p.cmd.Start(), nil)
 	p.stderr = bufio.NewScanner(stderr)
 	return p
 }

@@ -51,29 +51,29 @@ func pageSays(ctx context.Context, t *testing.T, phrases ...string) {
 func TestApprovingByKeyboardWithoutJavaScriptBehindAProxy(t *testing.T) {
 	s, ctx := behindProxy(t), browser.New(t)
 	_, err := chromedp.Call(ctx, emulation.SetScriptExecutionDisabled, emulation.SetScriptExecutionDisabledParams{Value: true})
-	same(t, err, nil)
+	testkit.Same(t, err, nil)
 	w := s.Create(invoice, false)
-	same(t, browser.Load(ctx, t, chromedp.Navigate(w.CallbackURLs["alice"])), 200)
-	same(t, browser.Eval[string](ctx, t, `getComputedStyle(document.querySelector(".actions")).display`), "grid") // the policy let the style in
+	testkit.Same(t, browser.Load(ctx, t, chromedp.Navigate(w.CallbackURLs["alice"])), 200)
+	testkit.Same(t, browser.Eval[string](ctx, t, `getComputedStyle(document.querySelector(".actions")).display`), "grid") // the policy let the style in
 
 	// A blank passes the browser's own check, and fails the server's. Enter must not decide.
 	browser.Do(ctx, t, chromedp.KeyEvent("\t\tI\t "+kb.Enter+"\t\t \tLooks <right>\t"))
-	same(t, browser.Load(ctx, t, chromedp.KeyEvent(kb.Enter)), 422)
+	testkit.Same(t, browser.Load(ctx, t, chromedp.KeyEvent(kb.Enter)), 422)
 	pageSays(ctx, t, "has not been saved", "Order number is required to approve")
-	same(t, s.Get(w.ID).Received, 0)
+	testkit.Same(t, s.Get(w.ID).Received, 0)
 
 	browser.Do(ctx, t, chromedp.SendKeys(chromedp.CSS("[name=reference]"), kb.Delete+"PO-7"+kb.Enter))
-	same(t, browser.Load(ctx, t, chromedp.Click(chromedp.CSS(".approve"))), 200)
+	testkit.Same(t, browser.Load(ctx, t, chromedp.Click(chromedp.CSS(".approve"))), 200)
 	pageSays(ctx, t, "You approved", "1 of 3 have answered")
-	same(t, string(s.Get(w.ID).Calls["alice"].Body),
+	testkit.Same(t, string(s.Get(w.ID).Calls["alice"].Body),
 		`{"decision":"approved","comment":"Looks <right>","amount":1250.50,"account":"IT & equipment","reference":"PO-7","message":"\nThank you.\nPayment follows this week.","checked":true}`)
-	same(t, browser.Load(ctx, t, chromedp.Reload()), 200)
+	testkit.Same(t, browser.Load(ctx, t, chromedp.Reload()), 200)
 
 	browser.Load(ctx, t, chromedp.Navigate(w.CallbackURLs["bob"]))
-	same(t, browser.Load(ctx, t, chromedp.Click(chromedp.CSS(".reject"))), 200) // required binds only a yes
+	testkit.Same(t, browser.Load(ctx, t, chromedp.Click(chromedp.CSS(".reject"))), 200) // required binds only a yes
 	pageSays(ctx, t, "You rejected")
 	got := s.Get(w.ID)
-	same(t, []any{got.Status, got.Received, *got.Approved}, []any{tarry.StatusWaiting, 2, 1})
+	testkit.Same(t, []any{got.Status, got.Received, *got.Approved}, []any{tarry.StatusWaiting, 2, 1})
 }
 
 func TestEveryStateOfThePageIsAccessibleAndFits(t *testing.T) {

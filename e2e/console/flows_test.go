@@ -20,11 +20,11 @@ func TestAFlowIsWrittenTriedAndStarted(t *testing.T) {
 	b.follow("Write a flow")
 	file := b.text("source.value")
 	b.fill("source", strings.Replace(file, "10m", "10", 1))
-	same(t, b.follow("Save"), 422)
+	testkit.Same(t, b.follow("Save"), 422)
 	b.partSays("#errors", "Line 14, column 17")
-	same(t, b.part("#gutter .faulty"), "14")
+	testkit.Same(t, b.part("#gutter .faulty"), "14")
 	b.do(chromedp.KeyEvent(kb.End + "m")) // the caret is at the error
-	same(t, b.text("source.value"), file)
+	testkit.Same(t, b.text("source.value"), file)
 	b.follow("Save")
 	b.follow("Edit")
 	b.fill("source", strings.Replace(file, "10m", `"{{ trigger.payload.pause }}"`, 1))
@@ -45,7 +45,7 @@ func TestAFlowIsWrittenTriedAndStarted(t *testing.T) {
 	b.fill("simulate.approve", "rejected", "step", "")
 	b.follow("Dry run")
 	b.partSays("#result", "Stopped by the rejected handler")
-	same(t, len(testkit.Decode[tarry.WaitPage](s.Call("GET", "/v1/waits", "")).Items), 0)
+	testkit.Same(t, len(testkit.Decode[tarry.WaitPage](s.Call("GET", "/v1/waits", "")).Items), 0)
 
 	b.follow("Start a live run")
 	b.follow("Start the run")
@@ -56,7 +56,7 @@ func TestAFlowIsWrittenTriedAndStarted(t *testing.T) {
 	b.follow("ship-it")
 	b.follow("Cancel")
 	b.follow("Cancel the run")
-	same(t, s.GetRun(id).Status, tarry.RunCancelled)
+	testkit.Same(t, s.GetRun(id).Status, tarry.RunCancelled)
 }
 
 func TestAFailedRunIsExploredAndRetried(t *testing.T) {
@@ -78,7 +78,7 @@ func TestAFailedRunIsExploredAndRetried(t *testing.T) {
 				if scripted {
 					b.do(chromedp.KeyEvent(kb.Enter))
 					b.comesToSay("#step", thenShown)
-					same(t, b.text("document.activeElement === "+b.control(name)), "true")
+					testkit.Same(t, b.text("document.activeElement === "+b.control(name)), "true")
 				} else {
 					b.load(chromedp.KeyEvent(kb.Enter))
 					b.partSays("#step", thenShown)
@@ -99,8 +99,8 @@ func TestAFailedRunIsExploredAndRetried(t *testing.T) {
 			receiver.Reply(http.StatusOK, "")
 			b.follow("Retry")
 			b.follow("Retry the run")
-			same(t, s.AwaitRun(run.ID).Status, tarry.RunComplete)
-			same(t, len(receiver.All()), 4)
+			testkit.Same(t, s.AwaitRun(run.ID).Status, tarry.RunComplete)
+			testkit.Same(t, len(receiver.All()), 4)
 		})
 	}
 }

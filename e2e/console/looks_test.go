@@ -73,7 +73,7 @@ func TestThePagesOfABusyDayAreAccessibleAndFit(t *testing.T) {
 		{"flows", "flows", "Release to each region"},
 		{"flow", "flows/pay-invoice?step=pay", "(hidden)"},
 	} {
-		same(t, b.open(page.path), 200)
+		testkit.Same(t, b.open(page.path), 200)
 		b.look(page.name, page.phrase)
 	}
 	b.open("flows/rollout/try?step=deploy")

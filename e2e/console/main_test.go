@@ -9,7 +9,6 @@ import (
 
 	"github.com/chromedp/cdproto/emulation"
 	"github.com/chromedp/chromedp"
-	"github.com/google/go-cmp/cmp"
 
 	"github.com/tarry/tarry"
 	"github.com/tarry/tarry/internal/testkit"
@@ -17,13 +16,6 @@ import (
 )
 
 func TestMain(m *testing.M) { testkit.Main(m) }
-
-func same[T any](t *testing.T, got, want T) {
-	t.Helper()
-	if diff := cmp.Diff(want, got); diff != "" {
-		t.Fatalf("-want +got:\n%.2000s", diff)
-	}
-}
 
 // tab is an operator's browser, at the console under base.
 type tab struct {
@@ -50,7 +42,7 @@ func signedIn(t *testing.T, s *testkit.Server) *tab {
 
 func (b *tab) withoutJavaScript() *tab {
 	_, err := chromedp.Call(b.ctx, emulation.SetScriptExecutionDisabled, emulation.SetScriptExecutionDisabledParams{Value: true})
-	same(b.t, err, nil)
+	testkit.Same(b.t, err, nil)
 	return b
 }
 

@@ -20,7 +20,7 @@ import (
 
 func (b *tab) cookiePaths() (paths []string) {
 	found, err := chromedp.Call(b.ctx, network.GetCookies, network.GetCookiesParams{})
-	same(b.t, err, nil)
+	testkit.Same(b.t, err, nil)
 	for _, cookie := range found.Cookies {
 		paths = append(paths, cookie.Path)
 	}
@@ -43,19 +43,19 @@ func TestSigningInThroughEitherKindOfProxyOrPastIt(t *testing.T) {
 		b.base = base
 		b.open("waits/" + w.ID)
 		b.says("Sign in")
-		same(t, b.text(`getComputedStyle(document.querySelector(".gate")).display`), "grid") // the style sheet has loaded
+		testkit.Same(t, b.text(`getComputedStyle(document.querySelector(".gate")).display`), "grid") // the style sheet has loaded
 		b.fill("key", s.Key)
 		b.follow("Sign in")
-		same(t, b.text("location"), base+"/waits/"+w.ID)
-		same(t, b.cookiePaths(), []string{cookiePath})
-		same(t, b.text("document.cookie"), "")
+		testkit.Same(t, b.text("location"), base+"/waits/"+w.ID)
+		testkit.Same(t, b.cookiePaths(), []string{cookiePath})
+		testkit.Same(t, b.text("document.cookie"), "")
 
 		b.follow("Cancel")
 		b.follow("Cancel the wait")
-		same(t, []any{b.text("location"), s.Get(w.ID).Status}, []any{base + "/waits/" + w.ID, tarry.StatusCancelled})
+		testkit.Same(t, []any{b.text("location"), s.Get(w.ID).Status}, []any{base + "/waits/" + w.ID, tarry.StatusCancelled})
 		b.follow("Sign out")
 		b.says("You are signed out")
-		same(t, b.cookiePaths(), nil)
+		testkit.Same(t, b.cookiePaths(), nil)
 	}
 }
 
@@ -69,13 +69,13 @@ func TestAnotherSiteMayHoldALinkButCannotAct(t *testing.T) {
 	b.open("")
 	b.follow("Open")
 	b.says("Waiting now")
-	same(t, b.text(`navigation.entries().map(entry => entry.url)`), s.URL+"/")
-	same(t, strings.Contains(b.text("document.referrer"), "link="), false)
+	testkit.Same(t, b.text(`navigation.entries().map(entry => entry.url)`), s.URL+"/")
+	testkit.Same(t, strings.Contains(b.text("document.referrer"), "link="), false)
 
 	b.open("")
-	same(t, b.follow("Cancel"), 403)
+	testkit.Same(t, b.follow("Cancel"), 403)
 	b.says("came from another site")
-	same(t, s.Get(w.ID).Status, tarry.StatusWaiting)
+	testkit.Same(t, s.Get(w.ID).Status, tarry.StatusWaiting)
 }
 
 func TestTheKeyboardAloneSignsInAndFindsAWait(t *testing.T) {

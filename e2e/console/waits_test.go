@@ -59,19 +59,19 @@ func TestAWaitUpdatesInPlaceAndCopiesAURLUnseen(t *testing.T) {
 	_, err := chromedp.CallBrowser(b.ctx, cdpbrowser.SetPermission, cdpbrowser.SetPermissionParams{
 		Permission: &cdpbrowser.PermissionDescriptor{Name: "clipboard-read"}, Setting: cdpbrowser.PermissionSettingGranted,
 	})
-	same(t, err, nil)
+	testkit.Same(t, err, nil)
 	b.open("waits/" + w.ID)
 	b.do(chromedp.Click(chromedp.CSS("#party-0 summary")))
 	b.do(b.click("Copy URL of party-25"))
 	b.until(fmt.Sprintf(`navigator.clipboard.readText().then(text => text === %q)`, w.CallbackURLs["party-25"]))
-	same(t, strings.Contains(b.text("document.documentElement.outerHTML"), "/c/"), false)
+	testkit.Same(t, strings.Contains(b.text("document.documentElement.outerHTML"), "/c/"), false)
 
 	scrolled := b.text("scrollY")
 	s.Answer(w.CallbackURLs["party-29"], `{}`).Is(200)
 	b.comesToSay("#timeline", "party-29 answered")
 	b.partSays("#gist", "2 of 30")
 	b.partSays("#party-0", `"first": true`)
-	same(t, []string{b.text(`document.activeElement.closest("li").id`), b.text("scrollY")}, []string{"party-25", scrolled})
+	testkit.Same(t, []string{b.text(`document.activeElement.closest("li").id`), b.text("scrollY")}, []string{"party-25", scrolled})
 }
 
 func TestListsAreFilteredPagedAndCancelledInBulk(t *testing.T) {
@@ -84,17 +84,17 @@ func TestListsAreFilteredPagedAndCancelledInBulk(t *testing.T) {
 	rows := func() int { return browser.Eval[int](b.ctx, t, `document.querySelectorAll("tbody tr").length`) }
 	b.follow("All waiting")
 	b.follow("Older")
-	same(t, rows(), 5)
+	testkit.Same(t, rows(), 5)
 	b.fill("label", "batch=1")
 	b.follow("Filter")
-	same(t, rows(), 3)
+	testkit.Same(t, rows(), 3)
 
 	b.do(chromedp.Click(chromedp.CSS("[data-tick-all]")))
 	s.Create(`{"idempotencyKey": "latecomer", "labels": {"batch": "1"}}`)
 	// Each round of the refresh ends by setting the timer for the next.
 	b.text(`(original => { window.rounds = 0; window.setTimeout = (f, ms) => { if (f.name === "refresh") rounds++; return original(f, ms) } })(setTimeout)`)
 	b.until(`rounds >= 2`)
-	same(t, rows(), 3)
+	testkit.Same(t, rows(), 3)
 	b.do(chromedp.Click(chromedp.CSS("[data-tick-all]")))
 	b.comesToSay("tbody", "latecomer")
 	b.text(`document.querySelectorAll("tbody tr + tr input").forEach(box => box.click())`)
@@ -108,7 +108,7 @@ func TestListsAreFilteredPagedAndCancelledInBulk(t *testing.T) {
 	b.follow("Cancel them all")
 	b.says("Cancelled 52.")
 	b.follow("Waiting")
-	same(t, rows(), 1)
+	testkit.Same(t, rows(), 1)
 	b.partSays("tbody", "latecomer")
 }
 
@@ -144,7 +144,7 @@ func TestAWaitOfTenThousandAndAHugeAnswerStayUsable(t *testing.T) {
 	b.follow("Next")
 	b.says("51–100 of 10,000")
 	b.load(chromedp.SendKeys(chromedp.CSS("[name=name]"), "09876\r"))
-	same(t, b.part(".parties"), "Pending party-09876 Copy URL of party-09876")
+	testkit.Same(t, b.part(".parties"), "Pending party-09876 Copy URL of party-09876")
 
 	b.open("waits/" + w.ID)
 	b.follow("Open the answer (16.0 MiB)")

@@ -40,7 +40,7 @@ func TestAFlowIsCheckedSavedAndDeleted(t *testing.T) {
 		o.post("new-flow", "source", "", "save", "1").Is(422)
 		o.act("new-flow", "source", strings.ReplaceAll(review, "\n", "\r\n"), "save", "1").Is(200, "The flow is saved")
 		o.post("new-flow", "source", review, "save", "1").Is(422, "already a flow")
-		same(t, o.PutFlow("review", review).Version, 1)
+		testkit.Same(t, o.PutFlow("review", review).Version, 1)
 
 		o.post("flows/review/edit", "source", strings.Replace(review, "review", "other", 1), "save", "1").Is(422, "Line 1")
 		o.act("flows/review/edit", "source", strings.Replace(review, "id: note", "id: record", 1), "save", "1").Is(200, "Version 2", "record")
@@ -70,14 +70,14 @@ func TestADryRunStoresNothingAndALiveStartDoes(t *testing.T) {
 		o.post("flows/review/try", "input", "{}").Is(200, "trigger.payload.title", "failed")
 		o.post("flows/review/try", "input", "{").Is(422, `id="about-input" class="fault"`)
 		o.post("flows/review/try", "simulate.approve", "odd").Is(422, `id="about-simulate.approve" class="fault"`)
-		same(t, o.post("flows/review/try", "input", input, "download", "1").Run().DryRun, true)
+		testkit.Same(t, o.post("flows/review/try", "input", input, "download", "1").Run().DryRun, true)
 		o.post("flows/review/start", "input", input, "review", "1").Is(200, "Spring", "Start the run")
-		same(t, len(listed(o.get("runs")))+len(listed(o.get("waits"))), 0)
+		testkit.Same(t, len(listed(o.get("runs")))+len(listed(o.get("waits"))), 0)
 
 		o.post("flows/review/start", "input", input, "labels", "desk").Is(422, `id="about-labels" class="fault"`)
 		o.act("flows/review/start", "input", input, "labels", "desk=news", "idempotencyKey", "spring").Is(200, "The run has started", "Publish Spring?")
 		o.act("flows/review/start", "input", input, "idempotencyKey", "spring").Is(200, "nothing new was made")
-		same(t, len(listed(o.get("runs?label=desk%3Dnews"))), 1)
+		testkit.Same(t, len(listed(o.get("runs?label=desk%3Dnews"))), 1)
 	})
 }
 
@@ -87,18 +87,18 @@ func TestRunsAreFilteredFoundAndCancelled(t *testing.T) {
 		o.PutFlow("pause", `{idempotencyKey: "{{ trigger.payload }}", labels: {kind: pause}, steps: [{id: rest, wait: {duration: 1h}}]}`)
 		a, b, c := o.StartRun("review", `{"title": "A"}`), o.StartRun("pause", `"b"`), o.StartRun("pause", `"c"`)
 		o.Create(`{}`)
-		same(t, listed(o.get("runs?flow=pause&status=waiting").Is(200, "At the step </span>rest")), []string{c.ID, b.ID})
-		same(t, listed(o.get("waits?flow=review")), []string{a.Steps[0].WaitID})
-		same(t, target(o.get("find?q=b")), "runs/"+b.ID)
+		testkit.Same(t, listed(o.get("runs?flow=pause&status=waiting").Is(200, "At the step </span>rest")), []string{c.ID, b.ID})
+		testkit.Same(t, listed(o.get("waits?flow=review")), []string{a.Steps[0].WaitID})
+		testkit.Same(t, target(o.get("find?q=b")), "runs/"+b.ID)
 		o.get("waits/"+a.Steps[0].WaitID).Is(200, "runs/"+a.ID)
 
 		o.act("cancel-runs?id="+b.ID).Is(200, "Cancelled 1.")
 		o.act("cancel-runs?id="+b.ID).Is(200, "Cancelled 0.")
 		o.act("cancel-runs?label=kind%3Dpause").Is(200, "Cancelled 1.")
-		same(t, listed(o.get("runs?status=waiting")), []string{a.ID})
+		testkit.Same(t, listed(o.get("runs?status=waiting")), []string{a.ID})
 		o.post("runs/"+a.ID+"/retry").Is(409, "only a failed run")
 		o.act("runs/"+a.ID+"/cancel", "reason", "Withdrawn.").Is(200, "Cancelled: Withdrawn.")
-		same(t, o.Get(a.Steps[0].WaitID).Status, tarry.StatusCancelled)
+		testkit.Same(t, o.Get(a.Steps[0].WaitID).Status, tarry.StatusCancelled)
 		o.get("runs/run_0").Is(404, "There is no run")
 	})
 }
@@ -110,16 +110,16 @@ func TestTheDiagramFollowsARetry(t *testing.T) {
 		o.PutFlow("ask", `steps: [{id: hear, wait: {ask: [{id: tell, http: {url: %q, body: {to: "{{ $callbackUrl }}"}}}]}}, {id: last, set: 1}]`, receiver.URL)
 		run := o.AwaitRun(o.StartRun("ask", `{"n": 12345678901234567890}`).ID)
 		page := "runs/" + run.ID
-		same(t, drawn(o.get(page).Is(200, "403", "Retry…")), []string{"hear", "hear/ask/tell"})
-		same(t, o.get(page+"/value?step=hear&part=input").Body, `{"n":12345678901234567890}`)
+		testkit.Same(t, drawn(o.get(page).Is(200, "403", "Retry…")), []string{"hear", "hear/ask/tell"})
+		testkit.Same(t, o.get(page+"/value?step=hear&part=input").Body, `{"n":12345678901234567890}`)
 		o.get(page + "/value?step=last").Is(404)
 
 		receiver.Reply(http.StatusOK, "")
 		o.act(page+"/retry").Is(200, "taken up again")
 		o.Answer(o.AwaitStep(run.ID, "hear").CallbackURL, "{}").Is(200)
-		same(t, o.AwaitRun(run.ID).Status, tarry.RunComplete)
-		same(t, drawn(o.get(page).Is(200, "terminal reached")), []string{"hear", "hear/ask~2/tell", "last"})
-		same(t, o.get(page+"/value").Body, "1")
+		testkit.Same(t, o.AwaitRun(run.ID).Status, tarry.RunComplete)
+		testkit.Same(t, drawn(o.get(page).Is(200, "terminal reached")), []string{"hear", "hear/ask~2/tell", "last"})
+		testkit.Same(t, o.get(page+"/value").Body, "1")
 	})
 }
 
@@ -140,9 +140,9 @@ func TestALongLoopIsDrawnOneItemAtATime(t *testing.T) {
 		input, _ := json.Marshal(items)
 		page := "runs/" + o.StartRun("batch", string(input)).ID
 		testkit.Eventually(t, "the run parks", func() bool { return strings.Contains(o.get(page).Body, "on its callback") })
-		same(t, drawn(o.get(page).Is(200, "1,150 of 1,200 done", "all/<wbr>1150/<wbr>pick", `value="1151"`)), []string{"all", "all/1150/pick", "all/1150/pick/0/hold"})
-		same(t, drawn(o.get(page+"?loop=all&item=1100").Is(200, `Otherwise</strong><span class="unseen"> (taken)`)), []string{"all", "all/1099/pick"})
-		same(t, drawn(o.get(page+"?step=all/99999/")), []string{"all"})
+		testkit.Same(t, drawn(o.get(page).Is(200, "1,150 of 1,200 done", "all/<wbr>1150/<wbr>pick", `value="1151"`)), []string{"all", "all/1150/pick", "all/1150/pick/0/hold"})
+		testkit.Same(t, drawn(o.get(page+"?loop=all&item=1100").Is(200, `Otherwise</strong><span class="unseen"> (taken)`)), []string{"all", "all/1099/pick"})
+		testkit.Same(t, drawn(o.get(page+"?step=all/99999/")), []string{"all"})
 		o.get(page+"?step=%00").Is(200, "Select a step")
 		o.get(matches(o.get(page), `href="([^"]+)" rel="next"`)[0]).Is(200, "all/<wbr>49/<wbr>pick")
 	})
@@ -158,7 +158,7 @@ func TestTheOverviewShowsOnlyTheLatestFailuresOfTheWeek(t *testing.T) {
 		}
 		o.Advance(time.Hour)
 		o.AwaitRun(slow.ID)
-		same(t, matches(o.get("").Is(200, "More failed runs"), `A run of (\w+) failed`), []string{"slow", "quick", "quick"})
+		testkit.Same(t, matches(o.get("").Is(200, "More failed runs"), `A run of (\w+) failed`), []string{"slow", "quick", "quick"})
 		o.Advance(8 * 24 * time.Hour)
 		lacks(signIn(o.Server).get("").Is(200), "failed runs", "A run of")
 	})
@@ -170,7 +170,7 @@ func TestAHandlerIsDrawnAsTakenOnlyIfItWas(t *testing.T) {
 		lost, cancelled := o.StartRun("race", "null").ID, o.StartRun("race", "null").ID
 		o.Answer(o.AwaitStep(lost, "race/a/wins").CallbackURL, "{}").Is(200)
 		o.act("waits/" + o.AwaitStep(cancelled, "race/b/loses").WaitID + "/cancel")
-		same(t, []tarry.RunStatus{o.AwaitRun(lost).Status, o.AwaitRun(cancelled).Status}, []tarry.RunStatus{tarry.RunComplete, tarry.RunStopped})
+		testkit.Same(t, []tarry.RunStatus{o.AwaitRun(lost).Status, o.AwaitRun(cancelled).Status}, []tarry.RunStatus{tarry.RunComplete, tarry.RunStopped})
 		lacks(o.get("runs/"+lost).Is(200, "Cancelled"), "handler taken")
 		o.get("runs/"+cancelled).Is(200, "handler taken")
 	})

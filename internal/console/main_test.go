@@ -9,19 +9,10 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/google/go-cmp/cmp"
-
 	"github.com/tarry/tarry/internal/testkit"
 )
 
 func TestMain(m *testing.M) { testkit.Main(m) }
-
-func same[T any](t testing.TB, got, want T) {
-	t.Helper()
-	if diff := cmp.Diff(want, got); diff != "" {
-		t.Fatalf("-want +got:\n%.2000s", diff)
-	}
-}
 
 func lacks(reply testkit.Reply, phrases ...string) {
 	reply.T.Helper()

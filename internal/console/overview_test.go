@@ -31,7 +31,7 @@ func TestRemindersHideNothingThatIsDue(t *testing.T) {
 			INSERT INTO waits (id, version, bytes, resume, status, due_at, wake_at, mode, expected, quorum, parked_at)
 			SELECT i, version, bytes, resume, status, due_at, wake_at, mode, expected, quorum, parked_at
 			FROM n, (SELECT * FROM waits ORDER BY wake_at LIMIT 1) reminding`)
-		same(t, err, nil)
+		testkit.Same(t, err, nil)
 		lacks(o.get("").Is(200, "Too many reminders", `#due">0&#43;<`), "Nothing is due")
 	}, testkit.StillClock)
 }
@@ -52,13 +52,13 @@ func TestAPartyNotReachedNeedsAttentionWhileTheWaitGoesOn(t *testing.T) {
 			waits = append(waits, w)
 		}
 		o.get("").Is(200, "Could not reach lost: Pay?", "(lost not reached)", "More waits with a party not reached")
-		same(t, len(listed(o.get("waits?notify=failed").Is(200, "(lost not reached)"))), 4)
+		testkit.Same(t, len(listed(o.get("waits?notify=failed").Is(200, "(lost not reached)"))), 4)
 
 		o.Answer(waits[0].CallbackURLs["lost"], `{"decision": "approved"}`).Is(200)
 		o.Answer(waits[1].CallbackURLs["ann"], `{"decision": "approved"}`).Is(200)
 		o.act("waits/" + waits[2].ID + "/cancel")
 		o.act("waits/"+waits[3].ID+"/clear", "force", "on")
-		same(t, listed(o.get("waits?notify=failed")), []string{waits[1].ID})
+		testkit.Same(t, listed(o.get("waits?notify=failed")), []string{waits[1].ID})
 		o.Answer(waits[1].CallbackURLs["bob"], `{"decision": "approved"}`).Is(200)
 		lacks(o.get(""), "Could not reach", "not reached")
 	})
@@ -85,7 +85,7 @@ func TestFailingHostsAreRankedAndTheRestCounted(t *testing.T) {
 			fail()
 		}
 		hosts := matches(o.get("").Is(200, "And 2 more failing hosts"), `A delivery to (\S+) keeps failing`)
-		same(t, len(hosts), 6)
-		same(t, hosts[:2], want)
+		testkit.Same(t, len(hosts), 6)
+		testkit.Same(t, hosts[:2], want)
 	}, testkit.StillClock)
 }

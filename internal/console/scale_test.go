@@ -75,7 +75,7 @@ func stock(b *testing.B, size int) stocked {
 // fill parks keyed, labelled waits, of which a third are due within a day and a third have ended.
 func fill(b *testing.B, dataDir string, size int) (middle ids.ID) {
 	db, err := store.Open(b.Context(), store.Options{DataDir: dataDir})
-	same(b, err, nil)
+	testkit.Same(b, err, nil)
 	log := slog.New(slog.DiscardHandler)
 	e := engine.New(db, 24*time.Hour, metrics.New(db, log), log)
 	e.Start(noOutbox{}, nil)
@@ -86,7 +86,7 @@ func fill(b *testing.B, dataDir string, size int) (middle ids.ID) {
 	for i := range plans {
 		request := fmt.Sprintf(`{"callbacks": ["alice", "bob"], "timeout": %q, "labels": {"team": "%d"}}`, []string{"20h", "30d", "30d"}[i%3], i%10)
 		plans[i], err = wait.Parse([]byte(request), time.Now())
-		same(b, err, nil)
+		testkit.Same(b, err, nil)
 	}
 	for from := 0; from < size; from += 2000 {
 		var commands []*engine.Command
@@ -104,7 +104,7 @@ func fill(b *testing.B, dataDir string, size int) (middle ids.ID) {
 				return err
 			}})
 		}
-		same(b, errors.Join(e.DoAll(b.Context(), commands)...), nil)
+		testkit.Same(b, errors.Join(e.DoAll(b.Context(), commands)...), nil)
 	}
 	return middle
 }

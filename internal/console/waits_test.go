@@ -54,17 +54,17 @@ func TestWaitsAreFilteredFoundAndPaged(t *testing.T) {
 		slices.Reverse(all)
 		first := o.get("waits")
 		second := o.get(matches(first, `href="([^"]+)" rel="next"`)[0])
-		same(t, append(listed(first), listed(second)...), all)
+		testkit.Same(t, append(listed(first), listed(second)...), all)
 		lacks(second, `rel="next"`)
 
 		o.Call("POST", "/v1/waits/"+all[0]+"/cancel", "").Is(200)
-		same(t, listed(o.get("waits?status=cancelled&q=&label=&flow=")), all[:1])
-		same(t, len(listed(o.get("waits?label=half%3D1&label=third%3D2&status=waiting"))), 9)
-		same(t, listed(o.get("waits?q=key-58")), all[1:2])
+		testkit.Same(t, listed(o.get("waits?status=cancelled&q=&label=&flow=")), all[:1])
+		testkit.Same(t, len(listed(o.get("waits?label=half%3D1&label=third%3D2&status=waiting"))), 9)
+		testkit.Same(t, listed(o.get("waits?q=key-58")), all[1:2])
 		for _, search := range []string{"find?q=key-58", "find?q=+" + all[1], "waits?q=" + all[1], "runs?q=" + all[1]} {
-			same(t, target(o.get(search)), "waits/"+all[1])
+			testkit.Same(t, target(o.get(search)), "waits/"+all[1])
 		}
-		same(t, target(o.get("find?q=half%3D1")), "waits?label=half%3D1")
+		testkit.Same(t, target(o.get("find?q=half%3D1")), "waits?label=half%3D1")
 		o.get(target(o.get("find?q=nothing"))).Is(200, "No wait fits")
 		for _, query := range []string{"label=half", "status=odd", "cursor=x", "q=a%00b", "q=%ff", "flow=a%00", "label=a%3D%00"} {
 			o.get("waits?"+query).Is(422, `role="alert"`)
@@ -82,7 +82,7 @@ func TestTooManyLabelsAreRefusedWithASmallPage(t *testing.T) {
 		}
 	}
 	for _, list := range []string{"waits?", "runs?"} {
-		same(t, len(o.get(list+query.Encode()).Is(422, "at most 32 labels").Body) < 32<<10, true)
+		testkit.Same(t, len(o.get(list+query.Encode()).Is(422, "at most 32 labels").Body) < 32<<10, true)
 	}
 }
 
@@ -90,10 +90,10 @@ func TestALabelThatOnlyRunsHaveLeadsToTheRuns(t *testing.T) {
 	eachOperator(t, func(t *testing.T, o *operator) {
 		o.PutFlow("quick", "{labels: {team: ops}, steps: [{id: a, set: 1}]}")
 		o.StartRun("quick", "null")
-		same(t, target(o.get("find?q=team%3Dops")), "runs?label=team%3Dops")
-		same(t, target(o.get("find?q=team%3Dnone")), "waits?label=team%3Dnone")
+		testkit.Same(t, target(o.get("find?q=team%3Dops")), "runs?label=team%3Dops")
+		testkit.Same(t, target(o.get("find?q=team%3Dnone")), "waits?label=team%3Dnone")
 		o.Create(`{"labels": {"team": "ops"}}`)
-		same(t, target(o.get("find?q=team%3Dops")), "waits?label=team%3Dops")
+		testkit.Same(t, target(o.get("find?q=team%3Dops")), "waits?label=team%3Dops")
 	})
 }
 
@@ -111,12 +111,12 @@ func TestWaitsAreCancelledInBulk(t *testing.T) {
 		ticked := "cancel-waits?id=" + a.ID + "&id=" + ended.ID
 		o.get(ticked).Is(200, "Cancel 2 waits?")
 		o.act(ticked, "reason", "Not needed.").Is(200, "Cancelled 1.")
-		same(t, []any{o.Get(a.ID).Reason, o.Get(b.ID).Status}, []any{"Not needed.", tarry.StatusWaiting})
+		testkit.Same(t, []any{o.Get(a.ID).Reason, o.Get(b.ID).Status}, []any{"Not needed.", tarry.StatusWaiting})
 
 		o.post("cancel-waits").Is(422, "Nothing is selected")
 		lacks(o.get("waits?label=batch%3D7&q=a-key"), "cancel-waits?label") // it would cancel more than the list shows
 		o.act(matches(o.get("waits?label=batch%3D7"), `href="(cancel-waits[^"]+)"`)[0]).Is(200, "Cancelled 1.")
-		same(t, o.Get(b.ID).Status, tarry.StatusCancelled)
+		testkit.Same(t, o.Get(b.ID).Status, tarry.StatusCancelled)
 	})
 }
 
@@ -128,7 +128,7 @@ func TestAWaitIsExtendedCancelledRedeliveredAndCleared(t *testing.T) {
 		o.post(page+"/extend", "timeout", "3 months").Is(422, `value="3 months"`, `aria-invalid`)
 		o.post(page+"/extend", "timeout", "").Is(422, "Is empty")
 		o.act(page+"/extend", "timeout", "2d").Is(200, "The deadline has moved", "in 2d")
-		same(t, o.Get(w.ID).DueAt.Sub(o.Now()), 48*time.Hour)
+		testkit.Same(t, o.Get(w.ID).DueAt.Sub(o.Now()), 48*time.Hour)
 		o.act("waits/"+o.Create(`{"duration": "1h"}`).ID+"/extend", "duration", "5h").Is(200, "in 5h")
 		o.act("waits/"+o.Create(`{"until": "2020-01-01"}`).ID+"/clear").Is(200, "erased")
 
@@ -154,12 +154,12 @@ func TestTheFormMakesWhatTheAPIWould(t *testing.T) {
 			"labels", "team=a=b", "idempotencyKey", "once", "data", `{"z": 1234567890123456789, "a": 1.50}`,
 		}
 		w := made("approval", fields...)
-		same(t, []any{w.Title, w.Pending, w.Quorum, w.DueAt == nil, w.Labels["team"], string(w.Data)},
+		testkit.Same(t, []any{w.Title, w.Pending, w.Quorum, w.DueAt == nil, w.Labels["team"], string(w.Data)},
 			[]any{"Pay?", []string{"alice", "bob", "cy"}, 2, true, "a=b", `{"z":1234567890123456789,"a":1.50}`})
 		o.act("new-wait", fields...).Is(200, "nothing new was made", w.ID)
-		same(t, made("duration", "duration", "15m").Mode, tarry.ModeDuration)
-		same(t, made("until", "until", "2021-06-01 09:00", "timezone", "Europe/Berlin").DueAt.String(), "2021-06-01T07:00:00.000Z")
-		same(t, made("json", "body", `{"callbacks": ["a", "b"], "sharedUrl": true}`).Expected, 2)
+		testkit.Same(t, made("duration", "duration", "15m").Mode, tarry.ModeDuration)
+		testkit.Same(t, made("until", "until", "2021-06-01 09:00", "timezone", "Europe/Berlin").DueAt.String(), "2021-06-01T07:00:00.000Z")
+		testkit.Same(t, made("json", "body", `{"callbacks": ["a", "b"], "sharedUrl": true}`).Expected, 2)
 
 		for _, wrong := range [][3]string{
 			{"duration", "duration", " "}, {"callbacks", "quorum", "two"}, {"callbacks", "quorum", "5"}, {"callbacks", "callbacks", "a\na"},
@@ -167,9 +167,9 @@ func TestTheFormMakesWhatTheAPIWould(t *testing.T) {
 			{"callbacks", "data", "{"}, {"json", "body", `{"timeot": "1h"}`}, {"json", "body", ""}, {"json", "body", " \r\n"},
 		} {
 			reply := o.post("new-wait?kind="+wrong[0], wrong[1], wrong[2]).Is(422)
-			same(t, matches(reply, `id="about-([^"]+)" class="fault"`), []string{wrong[1]})
+			testkit.Same(t, matches(reply, `id="about-([^"]+)" class="fault"`), []string{wrong[1]})
 		}
-		same(t, len(listed(o.get("waits"))), 4)
+		testkit.Same(t, len(listed(o.get("waits"))), 4)
 	})
 }
 
@@ -211,8 +211,8 @@ func TestCallersTextStaysText(t *testing.T) {
 			o.get("flows"), o.get("flows/odd?step=stop"), o.get("flows/odd/edit"), o.post("new-flow", "source", text), o.post("flows/odd/try"), o.get("runs/" + run.ID),
 		} {
 			lacks(reply, "<b>", "ZgotmplZ", " style=", "<script>")
-			same(t, strings.Contains(reply.Body, "&lt;b&gt;bold"), true)
-			same(t, strings.HasPrefix(reply.Header.Get("Content-Security-Policy"), "default-src 'none'; script-src 'self'; style-src 'self';"), true)
+			testkit.Same(t, strings.Contains(reply.Body, "&lt;b&gt;bold"), true)
+			testkit.Same(t, strings.HasPrefix(reply.Header.Get("Content-Security-Policy"), "default-src 'none'; script-src 'self'; style-src 'self';"), true)
 		}
 	})
 }
@@ -233,7 +233,7 @@ func TestLargeWaitsMakeSmallPages(t *testing.T) {
 		small(o.get(page), "1–50 of 10,000", "and 9,937 more", "1–50 of 61")
 		small(o.get(page+"?parties=9999&timeline=1"), "9,951–10,000 of 10,000", "Parked.")
 		small(o.get(page+"?show=answered&parties=1"), "51–60 of 60", "party-05900")
-		same(t, matches(o.get(page+"?name=Y-09999"), `<li id="(party-\d+)"`), []string{"party-9999"})
+		testkit.Same(t, matches(o.get(page+"?name=Y-09999"), `<li id="(party-\d+)"`), []string{"party-9999"})
 
 		huge := `"` + strings.Repeat("é", body.MaxBytes/2-1) + `"`
 		w := o.Create(`{"data": %q}`, strings.Repeat("d", 1<<20))
@@ -243,8 +243,8 @@ func TestLargeWaitsMakeSmallPages(t *testing.T) {
 		small(o.get(page+"/answers/0"), "The start of 16.0 MiB")
 		small(o.get(page+"/data"), "The start of 1.0 MiB")
 		whole := o.get(page + "/answers/0?download=1").Is(200)
-		same(t, []any{whole.Body == huge, strings.HasPrefix(whole.Header.Get("Content-Disposition"), "attachment")}, []any{true, true})
-		same(t, len(o.get(page+"/data?download=1").Body), 1<<20+2)
+		testkit.Same(t, []any{whole.Body == huge, strings.HasPrefix(whole.Header.Get("Content-Disposition"), "attachment")}, []any{true, true})
+		testkit.Same(t, len(o.get(page+"/data?download=1").Body), 1<<20+2)
 	})
 }
 
@@ -252,10 +252,10 @@ func TestADamagedWaitHidesNoOtherAndCanBeCleared(t *testing.T) {
 	eachOperator(t, func(t *testing.T, o *operator) {
 		damaged, sound := o.Create(`{"callbacks": ["a", "b", "c"]}`), o.Create(`{}`)
 		_, err := o.SQL().Exec(`UPDATE waits SET quorum = 9 WHERE expected = 3`)
-		same(t, err, nil)
+		testkit.Same(t, err, nil)
 		o.get("").Is(200, sound.ID)
-		same(t, listed(o.get("waits")), []string{sound.ID, damaged.ID})
+		testkit.Same(t, listed(o.get("waits")), []string{sound.ID, damaged.ID})
 		o.act(matches(o.get("waits/"+damaged.ID).Is(500, "is damaged"), `href="([^"]+/clear)"`)[0], "force", "on")
-		same(t, listed(o.get("waits")), []string{sound.ID})
+		testkit.Same(t, listed(o.get("waits")), []string{sound.ID})
 	})
 }

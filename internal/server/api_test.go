@@ -100,7 +100,7 @@ func TestBadRequestsNameTheirCauseAndStoreNothing(t *testing.T) {
 	s.Call("POST", "/v1/waits", `{"data": `+strings.Repeat("[", 2000)+strings.Repeat("]", 2000)+`}`).Is(400, "nested")
 	s.Call("POST", "/v1/waits?dryrun=true", `{}`).Is(422, "dryRun")
 	s.Call("POST", "/v1/waits?dryRun=maybe", `{}`).Is(422, "true or false")
-	same(t, listedIDs(s, ""), nil)
+	testkit.Same(t, listedIDs(s, ""), nil)
 }
 
 func TestBadPathsAndQueries(t *testing.T) {
@@ -134,17 +134,17 @@ func TestIdempotencyKey(t *testing.T) {
 				reply.Is(200)
 			}
 		})
-		same(t, created.Load(), 1)
+		testkit.Same(t, created.Load(), 1)
 		first := s.Call("POST", "/v1/waits", request).Wait()
 		s.Answer(first.CallbackURLs["a"], `1`).Is(200)
 		s.Restart()
 
 		again := s.Call("POST", "/v1/waits", `{"data":{"y":"\u00e9","x":8202522731445525542},"callbacks":["a","b"],"idempotencyKey":"k"}`).Is(200).Wait()
-		same(t, again.URLs, first.URLs)
-		same(t, string(again.Calls["a"].Body), "1")
+		testkit.Same(t, again.URLs, first.URLs)
+		testkit.Same(t, string(again.Calls["a"].Body), "1")
 		s.Call("POST", "/v1/waits", strings.Replace(request, "542", "543", 1)).Is(409, "different request")
 		s.Call("POST", "/v1/waits?dryRun=true", `{"idempotencyKey": "k"}`).Is(409, "different request")
-		same(t, listedIDs(s, "idempotencyKey=k"), []string{first.ID})
+		testkit.Same(t, listedIDs(s, "idempotencyKey=k"), []string{first.ID})
 	})
 }
 
@@ -153,12 +153,12 @@ func TestDryRunStoresAndSendsNothing(t *testing.T) {
 		receiver := testkit.NewReceiver(t)
 		reply := s.Call("POST", "/v1/waits?dryRun=true", fmt.Sprintf(`{"callbacks": ["a", "b"], "idempotencyKey": "k", "data": [1], "notify": {"url": %q}, "resume": {"url": %[1]q}}`, receiver.URL))
 		w := reply.Is(200).Wait()
-		same(t, []any{w.DryRun, w.Status, w.Received, string(w.Data), w.URLs}, []any{true, tarry.StatusComplete, 2, "[1]", tarry.URLs{}})
-		same(t, *s.Call("POST", "/v1/waits?dryRun=true", `{"duration": "1h"}`).Is(200).Wait().WaitedMs, 3_600_000)
-		same(t, listedIDs(s, ""), nil)
+		testkit.Same(t, []any{w.DryRun, w.Status, w.Received, string(w.Data), w.URLs}, []any{true, tarry.StatusComplete, 2, "[1]", tarry.URLs{}})
+		testkit.Same(t, *s.Call("POST", "/v1/waits?dryRun=true", `{"duration": "1h"}`).Is(200).Wait().WaitedMs, 3_600_000)
+		testkit.Same(t, listedIDs(s, ""), nil)
 		s.Create(`{"idempotencyKey": "k"}`)
 		s.Stop()
-		same(t, len(receiver.All()), 0)
+		testkit.Same(t, len(receiver.All()), 0)
 	})
 }
 
@@ -167,8 +167,8 @@ func TestCancel(t *testing.T) {
 		w := s.Create(`{"callbacks": ["a", "b"]}`)
 		s.Answer(w.CallbackURLs["a"], `1`).Is(200)
 		got := s.Call("POST", "/v1/waits/"+w.ID+"/cancel", `{"reason": "no \u0000 need"}`).Is(200).Wait()
-		same(t, []any{got.Status, got.ResumedBy, got.Reason, len(got.Calls), got.Pending}, []any{tarry.StatusCancelled, "api", "no \x00 need", 1, []string{"b"}})
-		same(t, s.Call("POST", "/v1/waits/"+w.ID+"/cancel", ``).Is(200).Wait(), got)
+		testkit.Same(t, []any{got.Status, got.ResumedBy, got.Reason, len(got.Calls), got.Pending}, []any{tarry.StatusCancelled, "api", "no \x00 need", 1, []string{"b"}})
+		testkit.Same(t, s.Call("POST", "/v1/waits/"+w.ID+"/cancel", ``).Is(200).Wait(), got)
 		s.Answer(w.CallbackURLs["b"], `1`).Is(410, `"waitStatus":"cancelled"`)
 
 		overdue := s.Create(`{"timeout": "1m"}`)
@@ -185,7 +185,7 @@ func TestCancelByLabels(t *testing.T) {
 		s.Call("POST", "/v1/waits/cancel", ``).Is(422)
 		s.Call("POST", "/v1/waits/cancel", `{"labels": {"team": "a", "half": "0"}}`).Is(200, `{"cancelled":550}`)
 		s.Call("POST", "/v1/waits/cancel", `{"labels": {"team": "a", "half": "0"}}`).Is(200, `{"cancelled":0}`)
-		same(t, s.Metric("tarry_waits_waiting"), 550)
+		testkit.Same(t, s.Metric("tarry_waits_waiting"), 550)
 	})
 }
 
@@ -194,10 +194,10 @@ func TestClear(t *testing.T) {
 		w := s.Create(`{"callbacks": ["a", "b"], "idempotencyKey": "k", "labels": {"a": "b"}}`)
 		s.Answer(w.CallbackURLs["a"], `1`).Is(200)
 		last := s.Call("DELETE", "/v1/waits/"+w.ID, "").Is(200).Wait()
-		same(t, []any{last.Status, string(last.Calls["a"].Body)}, []any{tarry.StatusCancelled, "1"})
+		testkit.Same(t, []any{last.Status, string(last.Calls["a"].Body)}, []any{tarry.StatusCancelled, "1"})
 		s.Call("DELETE", "/v1/waits/"+w.ID, "").Is(404)
 		s.Answer(w.CallbackURLs["b"], `1`).Is(404)
-		same(t, listedIDs(s, "label=a=b"), nil)
+		testkit.Same(t, listedIDs(s, "label=a=b"), nil)
 
 		next := s.Create(`{"idempotencyKey": "k"}`)
 		var cleared atomic.Int32
@@ -208,8 +208,8 @@ func TestClear(t *testing.T) {
 				reply.Is(404)
 			}
 		})
-		same(t, cleared.Load(), 1)
-		same(t, s.Metric("tarry_waits_waiting"), 0)
+		testkit.Same(t, cleared.Load(), 1)
+		testkit.Same(t, s.Metric("tarry_waits_waiting"), 0)
 	})
 }
 
@@ -239,14 +239,14 @@ func TestListsFilterAndPage(t *testing.T) {
 					got = append(got, item.ID)
 				}
 				if cursor = "&cursor=" + page.Next; page.Next == "" {
-					same(t, len(page.Items) == 0, wanted == nil)
+					testkit.Same(t, len(page.Items) == 0, wanted == nil)
 					break
 				}
 			}
-			same(t, got, wanted)
+			testkit.Same(t, got, wanted)
 		}
 		body := s.Call("GET", "/v1/waits", "").Body
-		same(t, []bool{strings.Contains(body, "payload"), strings.Contains(body, "/c/"), strings.Count(body, `"id"`) == 50}, []bool{false, false, true})
+		testkit.Same(t, []bool{strings.Contains(body, "payload"), strings.Contains(body, "/c/"), strings.Count(body, `"id"`) == 50}, []bool{false, false, true})
 		s.Call("GET", "/v1/waits?status=failed", "").Is(200, `{"items":[]}`)
 	})
 }
@@ -255,7 +255,7 @@ func TestBlockingRead(t *testing.T) {
 	testkit.EachServer(t, func(t *testing.T, s *testkit.Server) {
 		w := s.Create(`{"callbacks": ["a", "b"]}`)
 		s.Answer(w.CallbackURLs["a"], `1`).Is(200)
-		same(t, s.Call("GET", "/v1/waits/"+w.ID+"?block=5ms", "").Is(200).Wait().Status, tarry.StatusWaiting)
+		testkit.Same(t, s.Call("GET", "/v1/waits/"+w.ID+"?block=5ms", "").Is(200).Wait().Status, tarry.StatusWaiting)
 		atOnce(21, func(i int) {
 			if i == 20 {
 				s.Answer(w.CallbackURLs["b"], `2`).Is(200)
@@ -271,9 +271,9 @@ func TestBlockingRead(t *testing.T) {
 			for _, party := range []string{"a", "b"}[:1+early] {
 				s.Answer(w.CallbackURLs[party], `1`).Is(200)
 			}
-			same(t, (<-replies).Body, s.Call("GET", "/v1/waits/"+w.ID, "").Body)
+			testkit.Same(t, (<-replies).Body, s.Call("GET", "/v1/waits/"+w.ID, "").Body)
 		}
-		same(t, s.Call("GET", "/v1/waits/"+w.ID+"?payloads=false", "").Is(200).Wait().Calls, nil)
+		testkit.Same(t, s.Call("GET", "/v1/waits/"+w.ID+"?payloads=false", "").Is(200).Wait().Calls, nil)
 	})
 }
 
@@ -290,20 +290,20 @@ func TestBlockedReadsAreAnsweredByAClearAndByAStop(t *testing.T) {
 		cleared, kept := s.Create(`{}`), s.Create(`{}`)
 		replies := blockedRead(s, cleared.ID)
 		s.Call("DELETE", "/v1/waits/"+cleared.ID, "").Is(200)
-		same(t, (<-replies).Is(200).Wait().Status, tarry.StatusCancelled)
+		testkit.Same(t, (<-replies).Is(200).Wait().Status, tarry.StatusCancelled)
 
 		replies = blockedRead(s, kept.ID)
 		s.Stop()
-		same(t, (<-replies).Is(200).Wait().Status, tarry.StatusWaiting)
+		testkit.Same(t, (<-replies).Is(200).Wait().Status, tarry.StatusWaiting)
 	})
 }
 
 func TestOnlyCreateAndURLsShowTheURLs(t *testing.T) {
 	testkit.EachServer(t, func(t *testing.T, s *testkit.Server) {
 		w := s.Create(`{"sharedUrl": true}`)
-		same(t, slices.Collect(maps.Keys(w.CallbackURLs)), []string{"default"})
-		same(t, testkit.Decode[tarry.URLs](s.Call("GET", "/v1/waits/"+w.ID+"/urls", "").Is(200)), w.URLs)
-		same(t, s.Get(w.ID).URLs, tarry.URLs{})
-		same(t, s.Create(`{"callbacks": ["a", "b"]}`).CallbackURL, "")
+		testkit.Same(t, slices.Collect(maps.Keys(w.CallbackURLs)), []string{"default"})
+		testkit.Same(t, testkit.Decode[tarry.URLs](s.Call("GET", "/v1/waits/"+w.ID+"/urls", "").Is(200)), w.URLs)
+		testkit.Same(t, s.Get(w.ID).URLs, tarry.URLs{})
+		testkit.Same(t, s.Create(`{"callbacks": ["a", "b"]}`).CallbackURL, "")
 	})
 }

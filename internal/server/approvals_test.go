@@ -32,7 +32,7 @@ func TestQuorumAndVeto(t *testing.T) {
 		s.Answer(w.CallbackURLs["c"], yes).Is(200, `"status":"complete"`)
 		s.Answer(w.CallbackURLs["c"], no).Is(409)
 		got := s.Get(w.ID)
-		same(t, []any{got.Received, *got.Approved, string(got.Calls["b"].Body)}, []any{3, 2, `{"decision":"approved","comment":"fine"}`})
+		testkit.Same(t, []any{got.Received, *got.Approved, string(got.Calls["b"].Body)}, []any{3, 2, `{"decision":"approved","comment":"fine"}`})
 
 		w = s.Create(request, false)
 		s.Answer(w.CallbackURLs["a"], no).Is(200)
@@ -67,7 +67,7 @@ func TestFieldsAreCheckedOnTheServer(t *testing.T) {
 	} {
 		s.Send("POST", w.CallbackURL, answer, "Content-Type", "application/x-www-form-urlencoded").Is(422, cause)
 	}
-	same(t, s.Get(w.ID).Received, 0)
+	testkit.Same(t, s.Get(w.ID).Received, 0)
 
 	for answer, kept := range map[string]string{
 		no:                                       `{"decision":"rejected"}`,
@@ -78,7 +78,7 @@ func TestFieldsAreCheckedOnTheServer(t *testing.T) {
 	} {
 		w := s.Create(request)
 		s.Send("POST", w.CallbackURL, answer, "Content-Type", "application/x-www-form-urlencoded").Is(200)
-		same(t, string(s.Get(w.ID).Calls["default"].Body), kept)
+		testkit.Same(t, string(s.Get(w.ID).Calls["default"].Body), kept)
 	}
 }
 
@@ -88,15 +88,15 @@ func TestOnlyTheFormsPostDecides(t *testing.T) {
 		link := w.CallbackURLs["ann"]
 		s.Send("HEAD", link, "").Is(200)
 		page := s.Send("GET", link+"?decision=approved", "").Is(200, "&lt;script&gt;Pay?", "a\n&lt;b&gt;", `<form method="post"`)
-		same(t, s.Get(w.ID).Received, 0)
-		same(t, regexp.MustCompile(`private-data|someone-else|<script|`+token(link)).FindString(page.Body), "")
-		same(t, []string{page.Header.Get("Cache-Control"), page.Header.Get("Referrer-Policy"), page.Header.Get("X-Frame-Options")}, []string{"no-store", "no-referrer", "DENY"})
-		same(t, strings.HasPrefix(page.Header.Get("Content-Security-Policy"), "default-src 'none'"), true)
+		testkit.Same(t, s.Get(w.ID).Received, 0)
+		testkit.Same(t, regexp.MustCompile(`private-data|someone-else|<script|`+token(link)).FindString(page.Body), "")
+		testkit.Same(t, []string{page.Header.Get("Cache-Control"), page.Header.Get("Referrer-Policy"), page.Header.Get("X-Frame-Options")}, []string{"no-store", "no-referrer", "DENY"})
+		testkit.Same(t, strings.HasPrefix(page.Header.Get("Content-Security-Policy"), "default-src 'none'"), true)
 
 		browse(s, "POST", link, "decision=approved&comment=%3Ci%3Efine").Is(303)
 		browse(s, "GET", link, "").Is(200, "You approved", "&lt;i&gt;fine")
 		browse(s, "POST", link, "decision=rejected").Is(409, "You approved earlier")
-		same(t, *s.Get(w.ID).Approved, 1)
+		testkit.Same(t, *s.Get(w.ID).Approved, 1)
 	})
 }
 
@@ -104,11 +104,11 @@ func TestThePageSaysHowAWaitEnded(t *testing.T) {
 	testkit.EachServer(t, func(t *testing.T, s *testkit.Server) {
 		expired, cancelled := s.Create(`{"approval": {}, "timeout": "1h"}`), s.Create(`{"approval": {}}`)
 		s.Advance(time.Hour)
-		same(t, strings.Contains(browse(s, "GET", expired.CallbackURL, "").Is(200, "has expired").Body, "<form"), false)
+		testkit.Same(t, strings.Contains(browse(s, "GET", expired.CallbackURL, "").Is(200, "has expired").Body, "<form"), false)
 		browse(s, "POST", expired.CallbackURL, "decision=approved").Is(410, "has expired", "was not counted")
 
 		s.Call("POST", "/v1/waits/"+cancelled.ID+"/cancel", `{"reason": "private"}`).Is(200)
-		same(t, strings.Contains(browse(s, "GET", cancelled.CallbackURL, "").Is(200, "was cancelled").Body, "private"), false)
+		testkit.Same(t, strings.Contains(browse(s, "GET", cancelled.CallbackURL, "").Is(200, "was cancelled").Body, "private"), false)
 		s.Call("DELETE", "/v1/waits/"+cancelled.ID, "").Is(200)
 		browse(s, "GET", cancelled.CallbackURL, "").Is(404, "This link does not work")
 	})
@@ -119,7 +119,7 @@ func TestThePageKeepsWhatWasTypedWhileTheDatabaseIsAway(t *testing.T) {
 	postgres, url := testkit.OwnPostgres(t)
 	s := testkit.NewServer(t, testkit.OnPostgres(url))
 	w := s.Create(`{"approval": {}}`)
-	same(t, postgres.Crash(), nil)
+	testkit.Same(t, postgres.Crash(), nil)
 	browse(s, "POST", w.CallbackURL, "decision=approved&comment=long+thoughts").Is(503, "has not been saved", "long thoughts</textarea>")
 }
 
@@ -142,8 +142,8 @@ func TestEachPartyIsMailedTheirOwnLinkAndReminded(t *testing.T) {
 			if i == 1 {
 				own, other = other, own
 			}
-			same(t, []string{mail.To, mail.Subject, mail.Header.Get("Bcc")}, []string{[]string{"ann@example.com", "busy@example.com"}[i], "Pay <b>€5</b>? Bcc: x@example.com", ""})
-			same(t, []bool{
+			testkit.Same(t, []string{mail.To, mail.Subject, mail.Header.Get("Bcc")}, []string{[]string{"ann@example.com", "busy@example.com"}[i], "Pay <b>€5</b>? Bcc: x@example.com", ""})
+			testkit.Same(t, []bool{
 				strings.Contains(mail.Text, own), strings.Contains(mail.HTML, `href="`+own+`"`), strings.Contains(mail.Text+mail.HTML, token(other)),
 				strings.Contains(mail.Text, "one\r\n.\r\n<two>"), strings.Contains(mail.HTML, "one<br>.<br>&lt;two&gt;"), strings.Contains(mail.HTML, "<b>"),
 			}, []bool{true, true, false, true, true, false})
@@ -155,7 +155,7 @@ func TestEachPartyIsMailedTheirOwnLinkAndReminded(t *testing.T) {
 		relay.Await(t, 3)
 		awaitEmptyOutbox(s)
 		reminders := relay.Await(t, 3)[2:]
-		same(t, []any{len(reminders), reminders[0].To, strings.HasPrefix(reminders[0].Subject, "Reminder: ")}, []any{1, "busy@example.com", true})
+		testkit.Same(t, []any{len(reminders), reminders[0].To, strings.HasPrefix(reminders[0].Subject, "Reminder: ")}, []any{1, "busy@example.com", true})
 	})
 }
 
@@ -164,15 +164,15 @@ func TestAPartyIsUnreachedOnlyWhenEveryChannelFails(t *testing.T) {
 		s, _ := withMail(t, postgresURL)
 		const party = `"approval": {}, "callbacks": [{"name": "ann", "email": "unknown@example.com"}]`
 		got := s.Await(s.Create(`{%s}`, party).ID)
-		same(t, []any{got.Status, strings.Contains(got.Error, "550")}, []any{tarry.StatusFailed, true})
+		testkit.Same(t, []any{got.Status, strings.Contains(got.Error, "550")}, []any{tarry.StatusFailed, true})
 
 		receiver := testkit.NewReceiver(t)
 		w := s.Create(`{%s, "notify": {"url": %q}}`, party, receiver.URL)
-		same(t, slices.ContainsFunc(awaitAttempts(s, w.ID, 2), func(e tarry.Event) bool { return e.Delivery.Result == "failed" }), true)
-		same(t, s.Get(w.ID).Status, tarry.StatusWaiting)
+		testkit.Same(t, slices.ContainsFunc(awaitAttempts(s, w.ID, 2), func(e tarry.Event) bool { return e.Delivery.Result == "failed" }), true)
+		testkit.Same(t, s.Get(w.ID).Status, tarry.StatusWaiting)
 
 		receiver.Reply(400, "")
-		same(t, s.Await(s.Create(`{%s, "notify": {"url": %q}}`, party, receiver.URL).ID).Status, tarry.StatusFailed)
+		testkit.Same(t, s.Await(s.Create(`{%s, "notify": {"url": %q}}`, party, receiver.URL).ID).Status, tarry.StatusFailed)
 	})
 }
 
@@ -181,5 +181,5 @@ func TestAWrongMailLoginFailsTheWaitAndStaysHidden(t *testing.T) {
 	relay := testkit.NewMailServer(t, nil)
 	s := testkit.NewServer(t, func(c *server.Config) { c.SMTP, c.MailFrom = "smtp://tarry:hidden@"+relay.Address, "tarry@example.com" })
 	got := s.Await(s.Create(`{"callbacks": [{"email": "ann@example.com"}]}`).ID)
-	same(t, []bool{strings.Contains(got.Error, "535"), strings.Contains(got.Error+s.Log(), "hidden")}, []bool{true, false})
+	testkit.Same(t, []bool{strings.Contains(got.Error, "535"), strings.Contains(got.Error+s.Log(), "hidden")}, []bool{true, false})
 }

@@ -33,8 +33,8 @@ func TestIdenticalPostsAtOnceCountOnce(t *testing.T) {
 	testkit.EachServer(t, func(t *testing.T, s *testkit.Server) {
 		w := s.Create(`{}`)
 		counts := countReceipts(50, func(int) testkit.Reply { return s.Answer(w.CallbackURL, `{}`) })
-		same(t, counts, map[tarry.ReceiptStatus]int{"complete": 1, "duplicate": 49})
-		same(t, s.Metric(`tarry_callbacks_total{result="duplicate"}`), 49)
+		testkit.Same(t, counts, map[tarry.ReceiptStatus]int{"complete": 1, "duplicate": 49})
+		testkit.Same(t, s.Metric(`tarry_callbacks_total{result="duplicate"}`), 49)
 	})
 }
 
@@ -42,10 +42,10 @@ func TestOfManyPartiesAtOnceExactlyOneCompletes(t *testing.T) {
 	testkit.EachServer(t, func(t *testing.T, s *testkit.Server) {
 		w := s.Create(`{"callbacks": %s}`, names(100, "p%d"))
 		counts := countReceipts(100, func(i int) testkit.Reply { return s.Answer(w.CallbackURLs[fmt.Sprint("p", i)], fmt.Sprint(i)) })
-		same(t, counts, map[tarry.ReceiptStatus]int{"complete": 1, "accepted": 99})
+		testkit.Same(t, counts, map[tarry.ReceiptStatus]int{"complete": 1, "accepted": 99})
 		calls := s.Get(w.ID).Calls
 		for i := range 100 {
-			same(t, string(calls[fmt.Sprint("p", i)].Body), fmt.Sprint(i))
+			testkit.Same(t, string(calls[fmt.Sprint("p", i)].Body), fmt.Sprint(i))
 		}
 	})
 }
@@ -55,12 +55,12 @@ func TestQuorumCountsEachPartyOnce(t *testing.T) {
 		w := s.Create(`{"callbacks": ["a", "b", "c"], "quorum": 2}`)
 		s.Answer(w.CallbackURLs["a"], `"first"`).Is(200, `"status":"accepted"`, `"received":1`, `"expected":3`)
 		s.Answer(w.CallbackURLs["a"], `"second"`).Is(200, `"status":"duplicate"`, `"received":1`)
-		same(t, s.Get(w.ID).Status, tarry.StatusWaiting)
+		testkit.Same(t, s.Get(w.ID).Status, tarry.StatusWaiting)
 		s.Answer(w.CallbackURLs["c"], ``).Is(200, `"status":"complete"`)
 		s.Answer(w.CallbackURLs["b"], ``).Is(410, `"waitStatus":"complete"`)
 		got := s.Get(w.ID)
-		same(t, got.Pending, []string{"b"})
-		same(t, string(got.Calls["a"].Body), `"first"`)
+		testkit.Same(t, got.Pending, []string{"b"})
+		testkit.Same(t, string(got.Calls["a"].Body), `"first"`)
 	})
 }
 
@@ -75,13 +75,13 @@ func TestProgressIsIgnoredUntilAConditionHolds(t *testing.T) {
 		s.Answer(w.CallbackURL, `{"status": "processing"}`).Is(200, `"status":"duplicate"`)
 		s.Answer(w.CallbackURL, `{"status": "failed"}`).Is(409, "first answer stands")
 		history := s.Call("GET", "/v1/waits/"+w.ID+"/history", "").Is(200, `"n":14`)
-		same(t, strings.Count(history.Body, `"type":"ignored"`), 10)
-		same(t, strings.Contains(history.Body, token(w.CallbackURL)), false)
+		testkit.Same(t, strings.Count(history.Body, `"type":"ignored"`), 10)
+		testkit.Same(t, strings.Contains(history.Body, token(w.CallbackURL)), false)
 
 		w = s.Create(request)
 		s.Answer(w.CallbackURL, `{"status": "failed"}`).Is(200, `"status":"rejected"`)
 		s.Answer(w.CallbackURL, `{"status": "succeeded"}`).Is(409)
-		same(t, s.Get(w.ID).Status, tarry.StatusRejected)
+		testkit.Same(t, s.Get(w.ID).Status, tarry.StatusRejected)
 	})
 }
 
@@ -143,7 +143,7 @@ func TestEveryKindOfBodyIsKept(t *testing.T) {
 			request.Header.Set("Content-Encoding", c.encoding)
 			s.Exchange(request).Is(200)
 			call := s.Get(w.ID).Calls["default"]
-			same(t, []string{string(call.Body), call.BodyEncoding}, []string{c.want, c.wantEncoding})
+			testkit.Same(t, []string{string(call.Body), call.BodyEncoding}, []string{c.want, c.wantEncoding})
 		}
 	})
 }
@@ -156,13 +156,13 @@ func TestThePublicJSONSuiteComesBackEqual(t *testing.T) {
 	testkit.EachServer(t, func(t *testing.T, s *testkit.Server) {
 		for _, file := range files {
 			sent, err := os.ReadFile(file)
-			same(t, err, nil)
+			testkit.Same(t, err, nil)
 			var want bytes.Buffer
-			same(t, json.Compact(&want, sent), nil)
+			testkit.Same(t, json.Compact(&want, sent), nil)
 			w := s.Create(`{"data": %s}`, sent)
 			s.Answer(w.CallbackURL, string(sent)).Is(200)
 			got := s.Get(w.ID)
-			same(t, []string{file, string(got.Calls["default"].Body), string(got.Data)}, []string{file, want.String(), want.String()})
+			testkit.Same(t, []string{file, string(got.Calls["default"].Body), string(got.Data)}, []string{file, want.String(), want.String()})
 		}
 	})
 }
@@ -173,8 +173,8 @@ func TestCallsKeepQueryAndHeadersButNoCredentials(t *testing.T) {
 		s.Send("POST", w.CallbackURL+"?a=1&a=2&b=%00", "", "Authorization", "Bearer x", "Proxy-Authorization", "y", "Cookie", "z=1",
 			"Referer", w.CallbackURL, "X-Original-Uri", "/c/"+token(w.CallbackURL), "X-Sig", "1", "X-Sig", "2", "User-Agent", "caf\xe9", "Accept-Encoding", "identity").Is(200)
 		call := s.Get(w.ID).Calls["default"]
-		same(t, call.Query, map[string]any{"a": []any{"1", "2"}, "b": "\x00"})
-		same(t, call.Headers, map[string]string{"x-sig": "1, 2", "user-agent": "caf\uFFFD", "content-length": "0", "accept-encoding": "identity"})
+		testkit.Same(t, call.Query, map[string]any{"a": []any{"1", "2"}, "b": "\x00"})
+		testkit.Same(t, call.Headers, map[string]string{"x-sig": "1, 2", "user-agent": "caf\uFFFD", "content-length": "0", "accept-encoding": "identity"})
 	})
 }
 
@@ -185,18 +185,18 @@ func TestNothingButAGoodPostUsesUpAURL(t *testing.T) {
 		s.Send("HEAD", w.CallbackURL, "").Is(405)
 		s.Send("PUT", w.CallbackURL, "{}").Is(405)
 		preflight := s.Send("OPTIONS", w.CallbackURL, "", "Origin", "https://app.example", "Access-Control-Request-Headers", "content-type").Is(204)
-		same(t, preflight.Header.Get("Access-Control-Allow-Origin"), "*")
-		same(t, preflight.Header.Get("Access-Control-Allow-Headers"), "content-type")
+		testkit.Same(t, preflight.Header.Get("Access-Control-Allow-Origin"), "*")
+		testkit.Same(t, preflight.Header.Get("Access-Control-Allow-Headers"), "content-type")
 		s.Answer(w.CallbackURL, `{"cut":`).Is(400, "JSON")
 		s.Answer(w.CallbackURL, strings.Repeat("[", 1001)+strings.Repeat("]", 1001)).Is(400, "1000")
 		s.Send("POST", w.CallbackURL, gzipped(strings.Repeat(" ", 16<<20+1)), "Content-Encoding", "gzip").Is(413)
 		s.Send("POST", w.CallbackURL, "not gzip", "Content-Encoding", "gzip").Is(400)
 
-		same(t, s.Get(w.ID).Received, 0)
+		testkit.Same(t, s.Get(w.ID).Received, 0)
 		deepest := strings.Repeat("[", 1000) + strings.Repeat("]", 1000)
 		reply := s.Send("POST", w.CallbackURL, deepest, "Origin", "null").Is(200, "complete")
-		same(t, reply.Header.Get("Access-Control-Allow-Origin"), "*")
-		same(t, string(s.Get(w.ID).Calls["default"].Body), deepest)
+		testkit.Same(t, reply.Header.Get("Access-Control-Allow-Origin"), "*")
+		testkit.Same(t, string(s.Get(w.ID).Calls["default"].Body), deepest)
 	})
 }
 
@@ -212,7 +212,7 @@ func TestEveryChangeToATokenIsNotFound(t *testing.T) {
 	for _, text := range forged {
 		s.Answer(s.URL+"/c/"+text, `{}`).Is(404, "not known")
 	}
-	same(t, s.Get(w.ID).Received, 0)
+	testkit.Same(t, s.Get(w.ID).Received, 0)
 }
 
 func TestSharedURL(t *testing.T) {
@@ -229,8 +229,8 @@ func TestSharedURL(t *testing.T) {
 		}
 		s.Answer(w.CallbackURLs["id=42"], `{}`).Is(200, "duplicate")
 		s.Answer(w.SharedURL+"&party=dee&echo="+w.SharedURL, `"`+w.SharedURL+`"`).Is(200, `"status":"complete"`)
-		same(t, strings.Count(s.Call("GET", "/v1/waits/"+w.ID, "").Body, "/c/[redacted]"), 2)
-		same(t, s.Get(w.ID).Calls["id=42"].Query, map[string]any{"id": "42"})
+		testkit.Same(t, strings.Count(s.Call("GET", "/v1/waits/"+w.ID, "").Body, "/c/[redacted]"), 2)
+		testkit.Same(t, s.Get(w.ID).Calls["id=42"].Query, map[string]any{"id": "42"})
 	})
 }
 
@@ -239,19 +239,19 @@ func TestReceiptsShowOthersOnlyWithReveal(t *testing.T) {
 		w := s.Create(`{"callbacks": ["alice", "bob"]}`)
 		for _, url := range w.CallbackURLs {
 			receipt := s.Answer(url, `1`).Receipt()
-			same(t, receipt.Pending, nil)
-			same(t, receipt.Calls, nil)
+			testkit.Same(t, receipt.Pending, nil)
+			testkit.Same(t, receipt.Calls, nil)
 		}
 
 		w = s.Create(`{"callbacks": %s, "quorum": 2, "reveal": true}`, names(150, "p%d"))
-		same(t, len(s.Answer(w.CallbackURLs["p0"], `{"a": 1}`).Receipt().Pending), 100)
+		testkit.Same(t, len(s.Answer(w.CallbackURLs["p0"], `{"a": 1}`).Receipt().Pending), 100)
 		calls := string(s.Answer(w.CallbackURLs["p1"], `2`).Receipt().Calls)
 		if !strings.Contains(calls, `"p0":{"body":{"a":1},"query":{},"receivedAt":"`) || strings.Contains(calls, "headers") {
 			t.Fatalf("revealed calls: %s", calls)
 		}
 
 		w = s.Create(`{"reveal": true}`)
-		same(t, s.Answer(w.CallbackURL, `"`+strings.Repeat("x", 1<<20)+`"`).Receipt().Calls, nil)
+		testkit.Same(t, s.Answer(w.CallbackURL, `"`+strings.Repeat("x", 1<<20)+`"`).Receipt().Calls, nil)
 	})
 }
 
@@ -265,9 +265,9 @@ func TestWidestWaitGivesEachPartyAnEqualShare(t *testing.T) {
 			s.Send("POST", w.SharedURL+fmt.Sprint("&step=one&actor=", 9999-i*100), strings.Repeat("x", share)).Is(200)
 		})
 		got := s.Get(w.ID)
-		same(t, []int{len(got.Calls), len(got.Pending), len(got.Calls["step=one&actor=9999"].Body)}, []int{60, 9940, share + 2})
-		same(t, len(list(s, "").Items[0].Pending), 100)
-		same(t, len(s.Call("DELETE", "/v1/waits/"+w.ID, "").Is(200).Wait().Calls), 60)
+		testkit.Same(t, []int{len(got.Calls), len(got.Pending), len(got.Calls["step=one&actor=9999"].Body)}, []int{60, 9940, share + 2})
+		testkit.Same(t, len(list(s, "").Items[0].Pending), 100)
+		testkit.Same(t, len(s.Call("DELETE", "/v1/waits/"+w.ID, "").Is(200).Wait().Calls), 60)
 	})
 }
 

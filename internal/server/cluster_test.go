@@ -46,14 +46,14 @@ func TestNodesEndEachWaitOnce(t *testing.T) {
 			atOnce(len(nodes), func(i int) {
 				created[i] = nodes[i].Call("POST", "/v1/waits", fmt.Sprintf(`{"idempotencyKey": "%d", "callbacks": %s, "resume": {"url": %q}}`, round, names(10, "p%d"), owner.URL)).Wait()
 			})
-			same(t, []string{created[1].ID, created[2].ID}, []string{created[0].ID, created[0].ID})
+			testkit.Same(t, []string{created[1].ID, created[2].ID}, []string{created[0].ID, created[0].ID})
 			counts := countReceipts(30, func(i int) testkit.Reply {
 				return nodes[0].Answer(on(nodes[i%3], created[0].CallbackURLs[fmt.Sprint("p", i/3)]), `{}`)
 			})
-			same(t, counts, map[tarry.ReceiptStatus]int{"accepted": 9, "complete": 1, "duplicate": 20})
+			testkit.Same(t, counts, map[tarry.ReceiptStatus]int{"accepted": 9, "complete": 1, "duplicate": 20})
 		}
 		awaitEmptyOutbox(nodes[0])
-		same(t, len(owner.All()), 10)
+		testkit.Same(t, len(owner.All()), 10)
 	})
 }
 
@@ -63,8 +63,8 @@ func TestAnyNodeServesAnyRequest(t *testing.T) {
 		w := a.Create(`{"labels": {"a": "b"}}`)
 		replies := blockedRead(b, w.ID)
 		c.Answer(on(c, w.CallbackURL), `1`).Is(200)
-		same(t, (<-replies).Is(200).Wait().Status, tarry.StatusComplete)
-		same(t, listedIDs(b, "label=a=b&status=complete"), []string{w.ID})
+		testkit.Same(t, (<-replies).Is(200).Wait().Status, tarry.StatusComplete)
+		testkit.Same(t, listedIDs(b, "label=a=b&status=complete"), []string{w.ID})
 		b.Call("DELETE", "/v1/waits/"+w.ID, "").Is(200)
 		a.Answer(w.CallbackURL, `1`).Is(404)
 
@@ -72,7 +72,7 @@ func TestAnyNodeServesAnyRequest(t *testing.T) {
 		a.PutFlow("f", file, 1)
 		old := b.StartRun("f", `null`)
 		a.PutFlow("f", file, 2)
-		same(t, b.StartRun("f", `null`).Version, 2)
+		testkit.Same(t, b.StartRun("f", `null`).Version, 2)
 		c.Answer(on(c, old.Steps[0].CallbackURL), ``).Is(200)
 		completes(t, a.AwaitRun(old.ID), `1`)
 		c.Call("DELETE", "/v1/flows/f", "").Is(200)
@@ -90,7 +90,7 @@ func TestOthersTakeOverTheWorkOfANodeThatIsGone(t *testing.T) {
 		nodes[2].Advance(time.Minute)
 		awaitTimer(nodes[2], 0)
 		awaitResume(nodes[2], w.ID, tarry.ResumeDelivered)
-		same(t, nodes[2].AwaitRun(run.ID).Status, tarry.RunComplete)
+		testkit.Same(t, nodes[2].AwaitRun(run.ID).Status, tarry.RunComplete)
 	})
 }
 
@@ -99,7 +99,7 @@ func TestAnEndingIsHintedToOtherNodes(t *testing.T) {
 	url := testkit.PostgresURL(t)
 	s := testkit.NewServer(t, testkit.OnPostgres(url))
 	other, err := store.Open(t.Context(), store.Options{PostgresURL: url})
-	same(t, err, nil)
+	testkit.Same(t, err, nil)
 	defer other.Close()
 	var heard sync.Map
 	go func() { _ = other.Listen(t.Context(), func(id ids.ID) { heard.Store(id.Text("wait_"), nil) }) }()
@@ -115,10 +115,10 @@ func TestAFrozenNodeHoldsUpOnlyItsOwnRowsAndNotForLong(t *testing.T) {
 	s := testkit.NewServer(t, testkit.OnPostgres(testkit.PostgresURL(t)))
 	held := s.Create(`{}`)
 	frozen, err := s.SQL().Begin()
-	same(t, err, nil)
+	testkit.Same(t, err, nil)
 	_, err = frozen.Exec(`SET LOCAL application_name = 'tarry commit'; UPDATE waits SET status = 4, ended_at = 1;
 		SELECT pg_advisory_xact_lock(hashtextextended('k', 0))`)
-	same(t, err, nil)
+	testkit.Same(t, err, nil)
 
 	receipts := make(chan testkit.Reply, 1)
 	go func() { receipts <- s.Answer(held.CallbackURL, `1`) }()
@@ -127,10 +127,10 @@ func TestAFrozenNodeHoldsUpOnlyItsOwnRowsAndNotForLong(t *testing.T) {
 	for range 20 {
 		s.Answer(s.Create(`{}`).CallbackURL, `1`).Is(200)
 	}
-	same(t, len(receipts)+len(created), 0)
+	testkit.Same(t, len(receipts)+len(created), 0)
 	(<-created).Is(201)
 	(<-receipts).Is(200, `"status":"complete"`)
-	same(t, frozen.Commit() != nil, true)
+	testkit.Same(t, frozen.Commit() != nil, true)
 }
 
 func TestNodesDoNotDeadlockOverAFailingReceiver(t *testing.T) {
@@ -145,8 +145,8 @@ func TestNodesDoNotDeadlockOverAFailingReceiver(t *testing.T) {
 	nodes[0].Stop()
 	nodes[1].Stop()
 	var deadlocks int
-	same(t, nodes[0].SQL().QueryRow(`SELECT deadlocks FROM pg_stat_database WHERE datname = current_database()`).Scan(&deadlocks), nil)
-	same(t, deadlocks, 0)
+	testkit.Same(t, nodes[0].SQL().QueryRow(`SELECT deadlocks FROM pg_stat_database WHERE datname = current_database()`).Scan(&deadlocks), nil)
+	testkit.Same(t, deadlocks, 0)
 }
 
 // BenchmarkAcrossNodes reports the worst delays that a second node adds.

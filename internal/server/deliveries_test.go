@@ -24,8 +24,8 @@ func decode[T any](t *testing.T, raw []byte) T {
 func verify(t *testing.T, secret string, got testkit.Received) {
 	t.Helper()
 	verifier, err := standardwebhooks.NewWebhook(secret)
-	same(t, err, nil)
-	same(t, verifier.Verify(got.Body, got.Header), nil)
+	testkit.Same(t, err, nil)
+	testkit.Same(t, verifier.Verify(got.Body, got.Header), nil)
 }
 
 func awaitResume(s *testkit.Server, id string, status tarry.ResumeStatus) {
@@ -74,14 +74,14 @@ func TestEveryEndingIsDeliveredSignedAndAsSent(t *testing.T) {
 			c.end(w)
 			got := receiver.Next()
 			verify(t, secret, got)
-			same(t, []string{got.Method, got.URL.String(), got.Header.Get("X-Api-Key"), got.Header.Get("Content-Type")}, []string{"POST", "/done?a=1", "k", "application/json"})
+			testkit.Same(t, []string{got.Method, got.URL.String(), got.Header.Get("X-Api-Key"), got.Header.Get("Content-Type")}, []string{"POST", "/done?a=1", "k", "application/json"})
 			awaitResume(s, w.ID, tarry.ResumeDelivered)
 			delivered, stored := decode[tarry.Wait](t, got.Body), s.Get(w.ID)
 			delivered.Resume = stored.Resume
-			same(t, delivered, stored)
-			same(t, []any{delivered.Status, string(delivered.Data)}, []any{c.status, payload})
+			testkit.Same(t, delivered, stored)
+			testkit.Same(t, []any{delivered.Status, string(delivered.Data)}, []any{c.status, payload})
 		}
-		same(t, len(receiver.All()), 6)
+		testkit.Same(t, len(receiver.All()), 6)
 	})
 }
 
@@ -102,24 +102,24 @@ func TestRetriesBackOffKeepOneIDAndCanBeRedelivered(t *testing.T) {
 		s.Restart()
 		s.Advance(10 * time.Second)
 		attempts := awaitAttempts(s, w.ID, 3)
-		same(t, attempts[2].At.Sub(attempts[1].At.Time), 10*time.Minute)
-		same(t, *attempts[2].Delivery, tarry.Attempt{Kind: "resume", Number: 3, Result: "retry", To: receiver.URL, HTTPStatus: 302, Error: "the receiver answered 302 Found, and redirects are not followed"})
+		testkit.Same(t, attempts[2].At.Sub(attempts[1].At.Time), 10*time.Minute)
+		testkit.Same(t, *attempts[2].Delivery, tarry.Attempt{Kind: "resume", Number: 3, Result: "retry", To: receiver.URL, HTTPStatus: 302, Error: "the receiver answered 302 Found, and redirects are not followed"})
 
 		s.Advance(time.Hour)
 		awaitResume(s, w.ID, tarry.ResumeFailed)
-		same(t, listedIDs(s, "resume=failed"), []string{w.ID})
-		same(t, s.Metric("tarry_results_given_up"), 1)
+		testkit.Same(t, listedIDs(s, "resume=failed"), []string{w.ID})
+		testkit.Same(t, s.Metric("tarry_results_given_up"), 1)
 		testkit.Eventually(t, "it is counted", func() bool { return s.Metric(`tarry_deliveries_total{result="failed"}`) == 1 })
 
 		receiver.Reply(204, "")
 		s.Call("POST", "/v1/waits/"+w.ID+"/redeliver", "").Is(200)
 		awaitResume(s, w.ID, tarry.ResumeDelivered)
-		same(t, listedIDs(s, "resume=failed"), nil)
-		same(t, s.Metric("tarry_results_given_up"), 0)
-		same(t, len(receiver.All()), 5)
+		testkit.Same(t, listedIDs(s, "resume=failed"), nil)
+		testkit.Same(t, s.Metric("tarry_results_given_up"), 0)
+		testkit.Same(t, len(receiver.All()), 5)
 		for _, got := range receiver.All() {
 			verify(t, secret, got)
-			same(t, []string{got.URL.Path, got.Header.Get("Webhook-Id")}, []string{"/", receiver.All()[0].Header.Get("Webhook-Id")})
+			testkit.Same(t, []string{got.URL.Path, got.Header.Get("Webhook-Id")}, []string{"/", receiver.All()[0].Header.Get("Webhook-Id")})
 		}
 	}, testkit.StillClock)
 }
@@ -175,8 +175,8 @@ func TestResumeCanBeSetLater(t *testing.T) {
 		s.Call("PATCH", "/v1/waits/"+w.ID, `{"timeout": "1h", "resume": {"url": "`+second.URL+`/never"}}`).Is(409)
 		setResume(w.ID, second.URL)
 		awaitEmptyOutbox(s)
-		same(t, []int{len(first.All()), len(second.All())}, []int{1, 1})
-		same(t, first.Next().Header.Get("Webhook-Id") == second.Next().Header.Get("Webhook-Id"), false)
+		testkit.Same(t, []int{len(first.All()), len(second.All())}, []int{1, 1})
+		testkit.Same(t, first.Next().Header.Get("Webhook-Id") == second.Next().Header.Get("Webhook-Id"), false)
 	})
 }
 
@@ -188,14 +188,14 @@ func TestAnOwedResultOutlivesRetentionButNotAForcedClear(t *testing.T) {
 		waiting := s.Create(`{"resume": {"url": "%s/waiting"}}`, receiver.URL)
 		s.Advance(time.Hour)
 		testkit.Eventually(t, "the other wait is purged", func() bool { return s.Call("GET", "/v1/waits/"+free.ID, "").Status == 404 })
-		same(t, s.Get(owed.ID).Resume.Status, tarry.ResumePending)
+		testkit.Same(t, s.Get(owed.ID).Resume.Status, tarry.ResumePending)
 
 		s.Call("DELETE", "/v1/waits/"+owed.ID+"?force=true", "").Is(200)
 		s.Call("DELETE", "/v1/waits/"+waiting.ID+"?force=true", "").Is(200, `"status":"cancelled"`)
-		same(t, []float64{s.Metric("tarry_deliveries_pending"), s.Metric("tarry_results_given_up")}, []float64{0, 0})
+		testkit.Same(t, []float64{s.Metric("tarry_deliveries_pending"), s.Metric("tarry_results_given_up")}, []float64{0, 0})
 		s.Stop()
 		for _, got := range receiver.All() {
-			same(t, got.URL.Path, "/")
+			testkit.Same(t, got.URL.Path, "/")
 		}
 	}, func(c *server.Config) { c.Retention = "1m" })
 }
@@ -207,11 +207,11 @@ func TestALargeResultIsTruncatedAndACustomBodyIsFilled(t *testing.T) {
 			w := s.Create(`{"data": 1, "resume": {"url": %q}}`, receiver.URL)
 			s.Send("POST", w.CallbackURL, strings.Repeat("x", size)).Is(200)
 			got := decode[tarry.Wait](t, receiver.Next().Body)
-			same(t, []bool{got.Truncated, got.Calls == nil, got.Data == nil, got.Status == tarry.StatusComplete}, []bool{truncated, truncated, truncated, true})
+			testkit.Same(t, []bool{got.Truncated, got.Calls == nil, got.Data == nil, got.Status == tarry.StatusComplete}, []bool{truncated, truncated, truncated, true})
 		}
 		padding := strings.Repeat("x", 20_000)
 		w := s.Create(`{"until": "2020-01-01", "resume": {"url": %q, "body": {"z": "{{ $waitId }} is {{$status}} {{ other }}", "a": [1.50, %q]}}}`, receiver.URL, padding)
-		same(t, string(receiver.Next().Body), `{"z":"`+w.ID+` is complete {{ other }}","a":[1.50,"`+padding+`"]}`)
+		testkit.Same(t, string(receiver.Next().Body), `{"z":"`+w.ID+` is complete {{ other }}","a":[1.50,"`+padding+`"]}`)
 	})
 }
 
@@ -228,28 +228,28 @@ func TestNotify(t *testing.T) {
 	testkit.EachServer(t, func(t *testing.T, s *testkit.Server) {
 		receiver := testkit.NewReceiver(t)
 		w := s.Create(`{"callbacks": [{"queryParam": "actor", "queryValue": "alice"}, "bob"], "notify": {"url": %q, "payload": {"text": 8202522731445525542}}}`, receiver.URL)
-		same(t, string(receiver.Next().Body), fmt.Sprintf(`{"type":"wait.parked","wait_id":%q,"due_at":%q,"callback_urls":[%q,%q],`+
+		testkit.Same(t, string(receiver.Next().Body), fmt.Sprintf(`{"type":"wait.parked","wait_id":%q,"due_at":%q,"callback_urls":[%q,%q],`+
 			`"expected_calls":[{"name":"actor=alice","queryParam":"actor","queryValue":"alice"},{"name":"bob"}],"text":8202522731445525542}`,
 			w.ID, w.DueAt, w.CallbackURLs["actor=alice"], w.CallbackURLs["bob"]))
 
 		w = s.Create(`{"notify": {"url": "%s/?own=1é", "method": "get", "payload": {"a b": "c&d=e", "n": {"x": 1}}}}`, receiver.URL)
 		got := receiver.Next()
 		query := got.URL.Query()
-		same(t, strings.HasPrefix(got.URL.RawQuery, "own=1%C3%A9&"), true)
-		same(t, []string{got.Method, string(got.Body), query.Get("own"), query.Get("a b"), query.Get("n"), query.Get("callback_url"), query.Get("callback_urls")},
+		testkit.Same(t, strings.HasPrefix(got.URL.RawQuery, "own=1%C3%A9&"), true)
+		testkit.Same(t, []string{got.Method, string(got.Body), query.Get("own"), query.Get("a b"), query.Get("n"), query.Get("callback_url"), query.Get("callback_urls")},
 			[]string{"GET", "", "1é", "c&d=e", `{"x":1}`, w.CallbackURL, `["` + w.CallbackURL + `"]`})
 
 		w = s.Create(`{"callbacks": ["a", "b"], "approval": {"title": "Pay?", "text": "Please."}, "notify": {"url": %q}}`, receiver.URL)
 		for range 2 {
 			n := decode[notice](t, receiver.Next().Body)
 			own := w.CallbackURLs[n.ExpectedCalls[0].Name]
-			same(t, n, notice{"wait.parked", w.ID, own, []string{own}, n.ExpectedCalls[:1], "Pay?", "Please."})
+			testkit.Same(t, n, notice{"wait.parked", w.ID, own, []string{own}, n.ExpectedCalls[:1], "Pay?", "Please."})
 		}
 
 		const party = `"{{ $callbackUrl }}\`
 		quoted, _ := json.Marshal(party)
 		w = s.Create(`{"callbacks": [%s], "notify": {"url": %q, "body": {"channel": "{{ $party }}", "text": "Go: {{ $callbackUrl }}"}}}`, quoted, receiver.URL)
-		same(t, decode[map[string]string](t, receiver.Next().Body), map[string]string{"channel": party, "text": "Go: " + w.CallbackURL})
+		testkit.Same(t, decode[map[string]string](t, receiver.Next().Body), map[string]string{"channel": party, "text": "Go: " + w.CallbackURL})
 	})
 }
 
@@ -271,7 +271,7 @@ func TestAReceiverThatCallsBackBeforeItAnswers(t *testing.T) {
 		for _, got := range owner.All() {
 			results[decode[tarry.Wait](t, got.Body).ID] = true
 		}
-		same(t, []int{int(completed.Load()), len(owner.All()), len(results)}, []int{waits, waits, waits})
+		testkit.Same(t, []int{int(completed.Load()), len(owner.All()), len(results)}, []int{waits, waits, waits})
 	})
 }
 
@@ -286,8 +286,8 @@ func TestAHangingReceiverDelaysNoOther(t *testing.T) {
 		})
 		inTurns(1000, 32, func(int) { s.Create(`{"until": "2020-01-01", "resume": {"url": %q}}`, hanging.URL) })
 		awaitResume(s, s.Create(`{"until": "2020-01-01", "resume": {"url": %q}}`, healthy.URL).ID, tarry.ResumeDelivered)
-		same(t, s.Metric("tarry_deliveries_pending"), 1000)
-		same(t, len(hanging.All()) < 200, true)
+		testkit.Same(t, s.Metric("tarry_deliveries_pending"), 1000)
+		testkit.Same(t, len(hanging.All()) < 200, true)
 		close(released)
 		awaitEmptyOutbox(s)
 	})
@@ -302,7 +302,7 @@ func TestAStopPutsBackWhatIsInFlight(t *testing.T) {
 		s.Stop()
 		receiver.Reply(200, "")
 		s.Start()
-		same(t, *awaitAttempts(s, w.ID, 1)[0].Delivery, tarry.Attempt{Kind: "resume", Number: 2, Result: "delivered", To: receiver.URL, HTTPStatus: 200})
+		testkit.Same(t, *awaitAttempts(s, w.ID, 1)[0].Delivery, tarry.Attempt{Kind: "resume", Number: 2, Result: "delivered", To: receiver.URL, HTTPStatus: 200})
 	}, testkit.StillClock)
 }
 
@@ -315,20 +315,20 @@ func TestUnreachedPartiesFailAWaitOnlyWhenTheQuorumIsOutOfReach(t *testing.T) {
 		const request = `{"callbacks": %s, "quorum": 2, "approval": {}, "notify": {"url": %q}}`
 		w := s.Create(request, `["ok", "refused", "missing"]`, receiver.URL)
 		awaitAttempts(s, w.ID, 3)
-		same(t, s.Get(w.ID).Status, tarry.StatusWaiting)
+		testkit.Same(t, s.Get(w.ID).Status, tarry.StatusWaiting)
 		s.Advance(15 * time.Minute)
 		got := s.Await(w.ID)
-		same(t, []string{string(got.Status), got.ResumedBy, got.Error}, []string{"failed", "notify", `Could not reach "missing" by notify: the receiver answered 404 Not Found`})
+		testkit.Same(t, []string{string(got.Status), got.ResumedBy, got.Error}, []string{"failed", "notify", `Could not reach "missing" by notify: the receiver answered 404 Not Found`})
 
 		w = s.Create(request, `["ok", "ok2", "refused"]`, receiver.URL)
 		awaitAttempts(s, w.ID, 3)
 		s.Answer(w.CallbackURLs["ok"], `{"decision": "rejected"}`).Is(200)
-		same(t, s.Get(w.ID).Status, tarry.StatusFailed)
+		testkit.Same(t, s.Get(w.ID).Status, tarry.StatusFailed)
 
 		receiver.Reply(400, "")
 		timer := s.Create(`{"duration": "1h", "notify": {"url": %q}}`, receiver.URL)
 		awaitAttempts(s, timer.ID, 1)
-		same(t, s.Get(timer.ID).Status, tarry.StatusWaiting)
+		testkit.Same(t, s.Get(timer.ID).Status, tarry.StatusWaiting)
 	}, testkit.StillClock)
 }
 
@@ -352,7 +352,7 @@ func TestRemindersDoNotPileUpBehindAFailingReceiver(t *testing.T) {
 		w := s.Create(`{"remind": "1m", "notify": {"url": %q}}`, receiver.URL)
 		for i := range 4 {
 			awaitAttempts(s, w.ID, i+1)
-			same(t, s.Metric("tarry_deliveries_pending"), float64(min(i+1, 2)))
+			testkit.Same(t, s.Metric("tarry_deliveries_pending"), float64(min(i+1, 2)))
 			s.Advance(time.Minute)
 		}
 	}, testkit.StillClock)
@@ -365,7 +365,7 @@ func TestUnsentNotificationsAreDroppedAtTheEnd(t *testing.T) {
 		w := s.Create(`{"notify": {"url": %q}}`, receiver.URL)
 		awaitAttempts(s, w.ID, 1)
 		s.Answer(w.CallbackURL, `1`).Is(200)
-		same(t, s.Metric("tarry_deliveries_pending"), 0)
+		testkit.Same(t, s.Metric("tarry_deliveries_pending"), 0)
 	}, testkit.StillClock)
 }
 
@@ -382,7 +382,7 @@ func TestRemindersGoOnlyToThosePending(t *testing.T) {
 			s.Advance(gap)
 			got := receiver.Next()
 			n := decode[notice](t, got.Body)
-			same(t, []string{n.Type, n.CallbackURL}, []string{"wait.reminder", w.CallbackURLs["b"]})
+			testkit.Same(t, []string{n.Type, n.CallbackURL}, []string{"wait.reminder", w.CallbackURLs["b"]})
 			messageIDs[got.Header.Get("Webhook-Id")] = true
 			awaitAttempts(s, w.ID, 3+i)
 		}
@@ -391,7 +391,7 @@ func TestRemindersGoOnlyToThosePending(t *testing.T) {
 		s.Advance(8 * time.Hour)
 		awaitTimer(s, 0)
 		awaitEmptyOutbox(s)
-		same(t, []int{len(receiver.All()), len(messageIDs)}, []int{4, 4})
+		testkit.Same(t, []int{len(receiver.All()), len(messageIDs)}, []int{4, 4})
 	}, testkit.StillClock)
 }
 
@@ -407,7 +407,7 @@ func TestRemindersStopAtAHundred(t *testing.T) {
 	s.Advance(time.Minute)
 	awaitTimer(s, 1)
 	awaitEmptyOutbox(s)
-	same(t, len(receiver.All()), 101)
+	testkit.Same(t, len(receiver.All()), 101)
 }
 
 func TestTheGuardAtCreationAndAtTheDial(t *testing.T) {
@@ -427,9 +427,9 @@ func TestTheGuardAtCreationAndAtTheDial(t *testing.T) {
 		public.Call("POST", "/v1/waits", `{"notify": {"url": "`+receiver.URL+`"}}`).Is(422, "notify.url", "--allow-host 127.0.0.1")
 		public.Call("PATCH", "/v1/waits/"+w.ID, `{"resume": {"url": "`+byName+`/x"}}`).Is(422, "resume.url", "--allow-host localhost")
 		public.Call("POST", "/v1/waits/"+w.ID+"/cancel", "").Is(200)
-		same(t, strings.Contains(awaitAttempts(public, w.ID, 1)[0].Delivery.Error, "--allow-host localhost"), true)
+		testkit.Same(t, strings.Contains(awaitAttempts(public, w.ID, 1)[0].Delivery.Error, "--allow-host localhost"), true)
 		public.Stop()
-		same(t, len(receiver.All()), 0)
+		testkit.Same(t, len(receiver.All()), 0)
 
 		allowed := start("https://public.example", "localhost")
 		allowed.Advance(time.Minute)
@@ -454,7 +454,7 @@ func TestNoSecretIsEverShown(t *testing.T) {
 			w := s.Create(`{"notify": %s, "resume": %[1]s}`, target)
 			s.Await(w.ID)
 			awaitResume(s, w.ID, tarry.ResumeFailed)
-			same(t, s.Get(w.ID).Resume.URL, url)
+			testkit.Same(t, s.Get(w.ID).Resume.URL, url)
 			texts := []string{s.Answer(w.CallbackURL, ``).Is(410).Body, s.Send("GET", w.CallbackURL, "").Body, s.Log()}
 			for _, path := range []string{"/v1/waits", "/v1/waits/" + w.ID, "/v1/waits/" + w.ID + "/history", "/metrics"} {
 				texts = append(texts, s.Call("GET", path, "").Is(200).Body)

@@ -23,7 +23,7 @@ func stepStatuses(run tarry.Run) (statuses []string) {
 
 func completes(t *testing.T, run tarry.Run, output string) {
 	t.Helper()
-	same(t, []string{string(run.Status), run.Error, string(run.Output)}, []string{"complete", "", output})
+	testkit.Same(t, []string{string(run.Status), run.Error, string(run.Output)}, []string{"complete", "", output})
 }
 
 func fails(t *testing.T, run tarry.Run, phrases ...string) {
@@ -45,11 +45,11 @@ func TestARunIsParkedInTheAnswerToItsStart(t *testing.T) {
 	testkit.EachServer(t, func(t *testing.T, s *testkit.Server) {
 		s.PutFlow("echo", echoFlow)
 		run := s.StartRun("echo", `{"z": 8202522731445525542, "a": "\u0000{{ 1 }}"}`)
-		same(t, []any{run.Status, run.Version, s.Get(run.Steps[0].WaitID).RunID}, []any{tarry.RunWaiting, 1, run.ID})
-		same(t, s.GetRun(run.ID).Steps[0].URLs, tarry.URLs{})
+		testkit.Same(t, []any{run.Status, run.Version, s.Get(run.Steps[0].WaitID).RunID}, []any{tarry.RunWaiting, 1, run.ID})
+		testkit.Same(t, s.GetRun(run.ID).Steps[0].URLs, tarry.URLs{})
 		s.Call("DELETE", "/v1/waits/"+run.Steps[0].WaitID, "").Is(409, run.ID)
 		s.Call("PATCH", "/v1/waits/"+run.Steps[0].WaitID, `{"resume": {"url": "http://127.0.0.1:1"}}`).Is(409)
-		same(t, s.Metric("tarry_runs_live"), 1)
+		testkit.Same(t, s.Metric("tarry_runs_live"), 1)
 
 		replies := make(chan tarry.Run)
 		go func() { replies <- s.AwaitRun(run.ID) }()
@@ -57,8 +57,8 @@ func TestARunIsParkedInTheAnswerToItsStart(t *testing.T) {
 		s.Answer(run.Steps[0].CallbackURLs["default"], `1.50`).Is(200)
 		ended := <-replies
 		completes(t, ended, `{"said":1.50,"input":{"z":8202522731445525542,"a":"\u0000{{ 1 }}"},"by":"webhook"}`)
-		same(t, ended, s.GetRun(run.ID))
-		same(t, s.Metric("tarry_runs_live"), 0)
+		testkit.Same(t, ended, s.GetRun(run.ID))
+		testkit.Same(t, s.Metric("tarry_runs_live"), 0)
 		s.Call("GET", "/v1/runs/"+run.ID+"?values=true", "").Is(200, `"input":{"z":`, `"output":{"said":`)
 	})
 }
@@ -72,7 +72,7 @@ func TestThreeApprovalsInTurn(t *testing.T) {
 		s.Answer(first, yes).Is(200)
 		second := s.AwaitStep(run.ID, "two")
 		s.Answer(first, yes).Is(200, "duplicate")
-		same(t, s.Get(second.WaitID).Status, tarry.StatusWaiting)
+		testkit.Same(t, s.Get(second.WaitID).Status, tarry.StatusWaiting)
 		s.Answer(second.CallbackURL, no).Is(200)
 		s.AwaitStep(run.ID, "three")
 		s.Advance(time.Hour)
@@ -90,7 +90,7 @@ func TestEachRoundOfALoopHasItsOwnURL(t *testing.T) {
 			s.Answer(url, fmt.Sprint(i)).Is(200, `"status":"complete"`)
 		}
 		completes(t, s.AwaitRun(run.ID), `["a0","b1","c2"]`)
-		same(t, len(urls), 3)
+		testkit.Same(t, len(urls), 3)
 	})
 }
 
@@ -101,7 +101,7 @@ func TestJoins(t *testing.T) {
 		run := s.StartRun("all", `7`)
 		for _, path := range []string{"fork/c/wc", "fork/a/wa", "fork/b/wb"} {
 			url := s.AwaitStep(run.ID, path).CallbackURL
-			same(t, s.GetRun(run.ID).Status.Ended(), false)
+			testkit.Same(t, s.GetRun(run.ID).Status.Ended(), false)
 			s.Answer(url, ``).Is(200)
 		}
 		completes(t, s.AwaitRun(run.ID), `{"a":7,"b":7,"c":7}`)
@@ -125,9 +125,9 @@ func TestAJobThatCallsBackBeforeItAnswers(t *testing.T) {
 		atOnce(30, func(int) {
 			run := s.AwaitRun(s.StartRun("job", `null`).ID)
 			completes(t, run, `"early"`)
-			same(t, stepStatuses(run), []string{"gate complete", "gate/ask/submit complete", "out complete"})
+			testkit.Same(t, stepStatuses(run), []string{"gate complete", "gate/ask/submit complete", "out complete"})
 		})
-		same(t, len(job.All()), 30)
+		testkit.Same(t, len(job.All()), 30)
 	})
 }
 
@@ -145,7 +145,7 @@ func TestNoRunPassesAWaitThatWasNotMet(t *testing.T) {
 			end(run.Steps[0])
 			run = s.AwaitRun(run.ID)
 			fails(t, run, `"gate"`)
-			same(t, stepStatuses(run), []string{"gate " + exit})
+			testkit.Same(t, stepStatuses(run), []string{"gate " + exit})
 			s.Call("POST", "/v1/runs/"+run.ID+"/retry", "").Is(map[bool]int{true: 409, false: 200}[exit == "rejected"])
 		}
 	})
@@ -200,14 +200,14 @@ func TestACalledFlowWaitsAndAnswers(t *testing.T) {
 		s.Restart()
 		s.Answer(s.AwaitStep(called, "gate").CallbackURL, ``).Is(200)
 		completes(t, s.AwaitRun(run.ID), `2`)
-		same(t, s.GetRun(called).CalledBy, run.ID)
+		testkit.Same(t, s.GetRun(called).CalledBy, run.ID)
 
 		run = s.StartRun("outer", `{"x": 1}`)
 		called = s.AwaitStep(run.ID, "inner").RunID
 		url := s.AwaitStep(called, "gate").CallbackURL
 		s.Call("POST", "/v1/runs/"+run.ID+"/cancel", `{"reason": "enough"}`).Is(200, `"status":"cancelled"`, "enough")
 		s.Answer(url, ``).Is(410)
-		same(t, s.GetRun(called).Status, tarry.RunCancelled)
+		testkit.Same(t, s.GetRun(called).Status, tarry.RunCancelled)
 		s.Call("POST", "/v1/runs/"+run.ID+"/cancel", ``).Is(200)
 	})
 }
@@ -216,12 +216,12 @@ func TestARunFinishesOnItsOwnVersion(t *testing.T) {
 	testkit.EachServer(t, func(t *testing.T, s *testkit.Server) {
 		const file = "name: versions\nsteps: [{id: gate, wait: {}}, {id: out, set: %d}]"
 		s.PutFlow("versions", file, 1)
-		same(t, s.PutFlow("versions", file, 1).Version, 1)
+		testkit.Same(t, s.PutFlow("versions", file, 1).Version, 1)
 		run := s.StartRun("versions", `null`)
 		for n := 2; n <= 26; n++ {
-			same(t, s.PutFlow("versions", file, n).Version, n)
+			testkit.Same(t, s.PutFlow("versions", file, n).Version, n)
 		}
-		same(t, s.StartRun("versions", `null`).Version, 26)
+		testkit.Same(t, s.StartRun("versions", `null`).Version, 26)
 		s.Call("GET", "/v1/flows/versions?version=3", "").Is(200, "set: 3}")
 		s.Call("GET", "/v1/flows/versions/versions?limit=1&cursor=26", "").Is(200, `"version":25`, `"next":"25"`)
 		s.Call("DELETE", "/v1/flows/versions", "").Is(200)
@@ -230,7 +230,7 @@ func TestARunFinishesOnItsOwnVersion(t *testing.T) {
 		s.Restart()
 		s.Answer(run.Steps[0].CallbackURL, ``).Is(200)
 		completes(t, s.AwaitRun(run.ID), `1`)
-		same(t, s.PutFlow("versions", file, 26).Version, 27)
+		testkit.Same(t, s.PutFlow("versions", file, 26).Version, 27)
 	})
 }
 
@@ -274,18 +274,18 @@ func TestKeysLabelsAndListsOfRuns(t *testing.T) {
 				t.Error("a start has no URL")
 			}
 		})
-		same(t, created.Load(), 1)
+		testkit.Same(t, created.Load(), 1)
 		other, spared := s.StartRun("two", `{"n": 1, "team": "a"}`), s.StartRun("two", `{"n": 2, "team": "b"}`)
 		count := func(query string) int {
 			return len(testkit.Decode[tarry.RunPage](s.Call("GET", "/v1/runs?"+query, "").Is(200)).Items)
 		}
-		same(t, []int{count(""), count("flow=two"), count("idempotencyKey=1"), count("idempotencyKey=1&flow=two"), count("label=team=b&status=waiting")}, []int{3, 2, 2, 1, 1})
-		same(t, listedIDs(s, "flow=two"), []string{spared.Steps[0].WaitID, other.Steps[0].WaitID})
+		testkit.Same(t, []int{count(""), count("flow=two"), count("idempotencyKey=1"), count("idempotencyKey=1&flow=two"), count("label=team=b&status=waiting")}, []int{3, 2, 2, 1, 1})
+		testkit.Same(t, listedIDs(s, "flow=two"), []string{spared.Steps[0].WaitID, other.Steps[0].WaitID})
 		s.Call("GET", "/v1/runs?limit=1", "").Is(200, `"next":"`+spared.ID)
 
 		s.Call("POST", "/v1/runs/cancel", `{"labels": {"team": "a"}}`).Is(200, `{"cancelled":2}`)
 		s.Answer(other.Steps[0].CallbackURL, ``).Is(410)
-		same(t, []int{count("status=cancelled"), count("status=waiting")}, []int{2, 1})
+		testkit.Same(t, []int{count("status=cancelled"), count("status=waiting")}, []int{2, 1})
 	})
 }
 
@@ -293,20 +293,20 @@ func TestWebhookTrigger(t *testing.T) {
 	testkit.EachServer(t, func(t *testing.T, s *testkit.Server) {
 		const file = "trigger: webhook\n" + `steps: [{id: out, set: ["{{ trigger.payload }}", "{{ trigger.metadata.query.v }}", %d]}]`
 		url := s.PutFlow("hook", file, 1).TriggerURL
-		same(t, s.PutFlow("hook", file, 2).TriggerURL, url)
+		testkit.Same(t, s.PutFlow("hook", file, 2).TriggerURL, url)
 		trigger := func(headers ...string) string {
 			return testkit.Decode[tarry.Triggered](s.Send("POST", url+"?v=x", "a=1&a=2", append(headers, "Content-Type", "application/x-www-form-urlencoded")...).Is(202)).ID
 		}
 		first := trigger("Webhook-Id", "msg_1")
 		completes(t, s.AwaitRun(first), `[{"a":["1","2"]},"x",2]`)
 		keyed, plain := trigger("Idempotency-Key", "k"), trigger()
-		same(t, []bool{trigger("Webhook-Id", "msg_1") == first, trigger("Idempotency-Key", "k") == keyed, trigger() == plain}, []bool{true, true, false})
+		testkit.Same(t, []bool{trigger("Webhook-Id", "msg_1") == first, trigger("Idempotency-Key", "k") == keyed, trigger() == plain}, []bool{true, true, false})
 
 		s.Send("GET", url, "").Is(405, "POST")
 		s.Answer(url, `{`).Is(400)
 		s.Answer(strings.Replace(url, "/t/", "/c/", 1), ``).Is(404)
 		s.Answer(strings.Replace(s.Create(`{}`).CallbackURL, "/c/", "/t/", 1), ``).Is(404)
-		same(t, strings.Contains(s.Call("GET", "/v1/flows", "").Body+s.Log(), token(url)), false)
+		testkit.Same(t, strings.Contains(s.Call("GET", "/v1/flows", "").Body+s.Log(), token(url)), false)
 
 		rotated := testkit.Decode[tarry.Flow](s.Call("POST", "/v1/flows/hook/trigger/rotate", "").Is(200))
 		s.Answer(url, ``).Is(404)
@@ -324,7 +324,7 @@ func TestADryRunOnTheServer(t *testing.T) {
 		completes(t, run, `{"ok":true}`)
 		s.Call("POST", "/v1/flows/pay/runs?dryRun=true", `{"simulate": {"gate": {"exit": "timeout"}}}`).Is(200, `"stoppedBy":{"step":"gate","exit":"timeout"}`)
 		s.Call("GET", "/v1/runs", "").Is(200, `{"items":[]}`)
-		same(t, []int{len(listedIDs(s, "")), len(bank.All())}, []int{0, 0})
+		testkit.Same(t, []int{len(listedIDs(s, "")), len(bank.All())}, []int{0, 0})
 	})
 }
 
@@ -354,12 +354,12 @@ steps:
 		awaitTimer(s, 1201)
 		s.Advance(5 * time.Minute)
 		steps, cursor := s.GetRun(run.ID).Steps, s.GetRun(run.ID).NextSteps
-		same(t, len(steps), 1000)
+		testkit.Same(t, len(steps), 1000)
 		for cursor != "" {
 			page := testkit.Decode[tarry.StepPage](s.Call("GET", "/v1/runs/"+run.ID+"/steps?cursor="+cursor, "").Is(200))
 			steps, cursor = append(steps, page.Items...), page.Next
 		}
-		same(t, len(steps), 2403)
+		testkit.Same(t, len(steps), 2403)
 
 		s.Call("POST", "/v1/runs/"+run.ID+"/cancel", "").Is(200, `"status":"cancelled"`)
 		awaitTimer(s, 0)
@@ -371,7 +371,7 @@ steps:
 				(SELECT count(*) FROM wakes) + (SELECT count(*) FROM waits) + (SELECT count(*) FROM wait_details)`).Scan(&rows)
 			return err == nil && rows == 0
 		})
-		same(t, s.Metric("tarry_runs_live"), 0)
+		testkit.Same(t, s.Metric("tarry_runs_live"), 0)
 	}, func(c *server.Config) { c.Retention = "1m" })
 }
 
@@ -393,12 +393,12 @@ func TestADamagedRunHoldsUpNoOther(t *testing.T) {
 		s.PutFlow("echo", echoFlow)
 		damaged := s.StartRun("echo", `1`)
 		_, err := s.SQL().Exec(`UPDATE runs SET header = $1`, []byte("garbage"))
-		same(t, err, nil)
+		testkit.Same(t, err, nil)
 		s.Restart()
 		sound := s.StartRun("echo", `1`)
 		s.Answer(damaged.Steps[0].CallbackURL, ``).Is(200)
 		s.Answer(sound.Steps[0].CallbackURL, ``).Is(200)
-		same(t, s.AwaitRun(sound.ID).Status, tarry.RunComplete)
+		testkit.Same(t, s.AwaitRun(sound.ID).Status, tarry.RunComplete)
 		s.Call("GET", "/v1/runs/"+damaged.ID, "").Is(500, "damaged")
 		s.Call("GET", "/v1/runs", "").Is(200, damaged.ID, sound.ID)
 		testkit.Eventually(t, "it is set aside", func() bool { return strings.Contains(s.Log(), `tried again","run":"`+damaged.ID) })

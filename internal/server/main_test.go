@@ -7,20 +7,11 @@ import (
 	"sync"
 	"testing"
 
-	"github.com/google/go-cmp/cmp"
-
 	"github.com/tarry/tarry"
 	"github.com/tarry/tarry/internal/testkit"
 )
 
 func TestMain(m *testing.M) { testkit.Main(m) }
-
-func same[T any](t *testing.T, got, want T) {
-	t.Helper()
-	if diff := cmp.Diff(want, got); diff != "" {
-		t.Fatalf("-want +got:\n%.2000s", diff)
-	}
-}
 
 func atOnce(n int, do func(i int)) {
 	var all sync.WaitGroup

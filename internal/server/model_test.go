@@ -69,7 +69,7 @@ func (m *model) check(t *testing.T, got tarry.Wait) {
 	for party, call := range got.Calls {
 		bodies[party] = string(call.Body)
 	}
-	same(t, []any{got.Status, got.Pending, got.Received, bodies, got.DueAt.Time}, []any{m.status, pending, len(m.votes), m.bodies, m.due})
+	testkit.Same(t, []any{got.Status, got.Pending, got.Received, bodies, got.DueAt.Time}, []any{m.status, pending, len(m.votes), m.bodies, m.due})
 	if got.ResumedBy == "timer" && got.ResumedAt.Before(m.due) {
 		t.Fatalf("it ended at %s, before %s", got.ResumedAt, m.due)
 	}
@@ -126,7 +126,7 @@ func (w *world) step(number int) {
 		body := fmt.Sprintf(`{"decision":%q,"comment":"%d"}`, vote, number)
 		status, receipt := m.answer(party, vote, body)
 		if reply := expect(w.Answer(m.CallbackURLs[party], body), status); reply.Status == 200 {
-			same(w.t, reply.Receipt().Status, receipt)
+			testkit.Same(w.t, reply.Receipt().Status, receipt)
 		}
 	case roll < 80:
 		w.clock.Add(int64(1 + w.dice.IntN(2)))

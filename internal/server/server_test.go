@@ -61,10 +61,10 @@ func TestTheMadeKeyAndTheStoreArePrivate(t *testing.T) {
 	s := testkit.NewServer(t, func(c *server.Config) { c.APIKeys, c.DataDir = nil, dir })
 	var err error
 	s.Key, err = server.ReadKey(dir)
-	same(t, err, nil)
+	testkit.Same(t, err, nil)
 	s.Restart()
 	s.Create(`{}`)
-	same(t, strings.Contains(s.Log(), s.Key), false)
+	testkit.Same(t, strings.Contains(s.Log(), s.Key), false)
 	for _, name := range []string{"", "api-key", "tarry.db", "tarry.db-wal"} {
 		info, err := os.Stat(filepath.Join(dir, name))
 		if err != nil || (runtime.GOOS != "windows" && info.Mode().Perm()&0o077 != 0) {
@@ -78,7 +78,7 @@ func TestAStoreFromANewerReleaseIsRefused(t *testing.T) {
 		s := testkit.NewServer(t, testkit.OnPostgres(postgresURL))
 		s.Stop()
 		_, err := s.SQL().Exec(`INSERT INTO tarry_migrations (version_id, is_applied) VALUES (9999, true)`)
-		same(t, err, nil)
+		testkit.Same(t, err, nil)
 		_, err = server.Start(t.Context(), server.Config{Listen: "127.0.0.1:0", DataDir: s.DataDir, Postgres: postgresURL})
 		if err == nil || !strings.Contains(err.Error(), "newer Tarry") {
 			t.Fatal(err)
@@ -92,11 +92,11 @@ func TestAProxyMayKeepOrStripThePrefixAndChangeTheHost(t *testing.T) {
 		s := testkit.NewServer(t, func(c *server.Config) { c.PublicURL = "https://public.example" + prefix + "/" })
 		for _, arrivesAs := range []string{prefix, ""} {
 			w := s.Call("POST", arrivesAs+"/v1/waits", `{}`).Is(201).Wait()
-			same(t, w.CallbackURL, "https://public.example"+prefix+"/c/"+token(w.CallbackURL))
+			testkit.Same(t, w.CallbackURL, "https://public.example"+prefix+"/c/"+token(w.CallbackURL))
 			request, _ := http.NewRequest(http.MethodPost, s.URL+arrivesAs+"/c/"+token(w.CallbackURL)+"?a=1", nil)
 			request.Host = "internal.example"
 			s.Exchange(request).Is(200, "complete")
-			same(t, s.Get(w.ID).Calls["default"].Query, map[string]any{"a": "1"})
+			testkit.Same(t, s.Get(w.ID).Calls["default"].Query, map[string]any{"a": "1"})
 		}
 	}
 }
@@ -109,7 +109,7 @@ func TestOpenAPIDescribesEveryRoute(t *testing.T) {
 		Components struct{ Schemas map[string]any }
 	}](reply)
 	references := regexp.MustCompile(`#/components/schemas/(\w+)`).FindAllStringSubmatch(reply.Body, -1)
-	same(t, len(references) > 20, true)
+	testkit.Same(t, len(references) > 20, true)
 	for _, reference := range references {
 		if document.Components.Schemas[reference[1]] == nil {
 			t.Errorf("%s is not defined", reference[1])
@@ -123,7 +123,7 @@ func TestClockSkewIsMeasuredAndLogged(t *testing.T) {
 		if skew := s.Metric("tarry_db_clock_skew_seconds"); skew < 3570 || skew > 3630 {
 			t.Fatalf("the skew is %v", skew)
 		}
-		same(t, strings.Contains(s.Log(), `"level":"WARN","msg":"the database's clock differs`), true)
+		testkit.Same(t, strings.Contains(s.Log(), `"level":"WARN","msg":"the database's clock differs`), true)
 	})
 }
 
@@ -138,10 +138,10 @@ func TestABackupRestoresWithItsURLs(t *testing.T) {
 			return
 		}
 		dir := t.TempDir()
-		same(t, os.WriteFile(filepath.Join(dir, "tarry.db"), []byte(backup.Is(200).Body), 0o600), nil)
+		testkit.Same(t, os.WriteFile(filepath.Join(dir, "tarry.db"), []byte(backup.Is(200).Body), 0o600), nil)
 		restored := testkit.NewServer(t, func(c *server.Config) { c.DataDir = dir })
 		restored.Answer(restored.URL+"/c/"+token(w.CallbackURLs["b"]), `2`).Is(200, `"status":"complete"`)
-		same(t, len(restored.Get(w.ID).Calls), 2)
+		testkit.Same(t, len(restored.Get(w.ID).Calls), 2)
 	})
 }
 
@@ -151,16 +151,16 @@ func TestALostDatabaseIs503AndLosesNothing(t *testing.T) {
 	s := testkit.NewServer(t, testkit.OnPostgres(url))
 	w := s.Create(`{}`)
 	s.Create(`{"duration": "1m"}`)
-	same(t, postgres.Crash(), nil)
+	testkit.Same(t, postgres.Crash(), nil)
 
 	for _, reply := range []testkit.Reply{s.Answer(w.CallbackURL, `1`), s.Call("POST", "/v1/waits", `{}`), s.Call("GET", "/v1/waits/"+w.ID, ""), s.Call("GET", "/readyz", "")} {
-		same(t, reply.Is(503, "database").Header.Get("Retry-After"), "1")
+		testkit.Same(t, reply.Is(503, "database").Header.Get("Retry-After"), "1")
 	}
 	s.Call("GET", "/healthz", "").Is(200)
 	s.Call("GET", "/metrics", "").Is(200)
 	s.Advance(time.Minute)
 
-	same(t, postgres.Resume(), nil)
+	testkit.Same(t, postgres.Resume(), nil)
 	testkit.Eventually(t, "the server is ready", func() bool { return s.Call("GET", "/readyz", "").Status == 200 })
 	s.Answer(w.CallbackURL, `1`).Is(200, `"status":"complete"`)
 	awaitTimer(s, 0)

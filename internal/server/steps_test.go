@@ -35,7 +35,7 @@ steps:
 		s.Answer(gate.CallbackURL, ``).Is(200)
 		completes(t, s.AwaitRun(run.ID), `[8202522731445525542,201,"t"]`)
 		got := bank.Next()
-		same(t, []any{len(bank.All()), got.Method, got.URL.String(), string(got.Body)}, []any{1, "POST", "/pay/a%2Fb%3Fc%26d?n=a%2Fb%3Fc%26d", `{"total":1.50}`})
+		testkit.Same(t, []any{len(bank.All()), got.Method, got.URL.String(), string(got.Body)}, []any{1, "POST", "/pay/a%2Fb%3Fc%26d?n=a%2Fb%3Fc%26d", `{"total":1.50}`})
 	})
 }
 
@@ -72,15 +72,15 @@ func TestAPostIsSentAgainOnlyWhenThatIsSafe(t *testing.T) {
 			run := s.AwaitRun(s.StartRun(name, `null`).ID)
 			if c.failure != "" {
 				fails(t, run, `"send"`, c.failure)
-				same(t, len(receiver.All()), 1)
+				testkit.Same(t, len(receiver.All()), 1)
 				s.Call("POST", "/v1/runs/"+run.ID+"/retry", "").Is(200)
 			}
 			retried := s.AwaitRun(run.ID)
 			completes(t, retried, `null`)
-			same(t, retried.Steps[0], run.Steps[0])
+			testkit.Same(t, retried.Steps[0], run.Steps[0])
 			sent := receiver.All()
 			key := sent[0].Header.Get("Idempotency-Key")
-			same(t, []any{len(sent), sent[1].Header.Get("Idempotency-Key"), key != ""}, []any{2, key, true})
+			testkit.Same(t, []any{len(sent), sent[1].Header.Get("Idempotency-Key"), key != ""}, []any{2, key, true})
 		})
 	})
 }
@@ -109,7 +109,7 @@ func TestAStopDuringAPostLeavesItsOutcomeUnknown(t *testing.T) {
 		s.Start()
 		fails(t, s.AwaitRun(once.ID), "outcome unknown")
 		completes(t, s.AwaitRun(safe.ID), `"paid"`)
-		same(t, len(bank.All()), 3)
+		testkit.Same(t, len(bank.All()), 3)
 	}, func(c *server.Config) { c.Drain = "1ms" })
 }
 
@@ -159,7 +159,7 @@ func TestCancellingARunStopsItsRetries(t *testing.T) {
 		s.Call("POST", "/v1/runs/"+run.ID+"/cancel", "").Is(200)
 		s.Advance(2 * time.Minute)
 		awaitEmptyOutbox(s)
-		same(t, len(bank.All()), 1)
+		testkit.Same(t, len(bank.All()), 1)
 	})
 }
 
@@ -178,7 +178,7 @@ func TestARetryDoesNotRepeatAPostThatWasCancelledOnItsWay(t *testing.T) {
 		s.Answer(first.CallbackURL, ``).Is(410)
 		s.Answer(s.AwaitStep(run.ID, "fork/b/gate").CallbackURL, ``).Is(200)
 		completes(t, s.AwaitRun(run.ID), `{"a":null,"b":1}`)
-		same(t, len(bank.All()), 1)
+		testkit.Same(t, len(bank.All()), 1)
 	})
 }
 
@@ -224,10 +224,10 @@ steps:
 		run := s.StartRun("ask", `"{{ $callbackUrl }}"`)
 		urls := run.Steps[0].CallbackURLs
 		task := echo.Next()
-		same(t, []string{task.Header.Get("Authorization"), decode[string](t, task.Body)}, []string{"Bearer hidden-token", urls["bo"]})
+		testkit.Same(t, []string{task.Header.Get("Authorization"), decode[string](t, task.Body)}, []string{"Bearer hidden-token", urls["bo"]})
 		for _, got := range []testkit.Received{chat.Next(), chat.Next()} {
 			message := decode[map[string]string](t, got.Body)
-			same(t, []string{got.URL.Path, message["link"], message["data"]}, []string{"/hidden-hook/123", urls[message["to"]], "{{ $callbackUrl }}"})
+			testkit.Same(t, []string{got.URL.Path, message["link"], message["data"]}, []string{"/hidden-hook/123", urls[message["to"]], "{{ $callbackUrl }}"})
 			s.Answer(message["link"], ``).Is(200)
 		}
 		s.AwaitRun(run.ID)
@@ -235,13 +235,13 @@ steps:
 		kept := []string{s.Call("GET", "/v1/runs/"+run.ID+"?values=true", "").Is(200, "[redacted]").Body, s.Log(),
 			s.Call("GET", "/v1/waits", "").Body, s.Call("GET", "/v1/waits/"+run.Steps[0].WaitID+"/history", "").Body}
 		rows, err := s.SQL().Query(`SELECT output FROM run_rows UNION ALL SELECT notify FROM wait_details UNION ALL SELECT spec FROM wait_details`)
-		same(t, err, nil)
+		testkit.Same(t, err, nil)
 		for rows.Next() {
 			var stored []byte
-			same(t, rows.Scan(&stored), nil)
+			testkit.Same(t, rows.Scan(&stored), nil)
 			kept = append(kept, string(stored))
 		}
-		same(t, regexp.MustCompile("hidden|"+token(urls["ann"])+"|"+token(urls["bo"])).FindString(strings.Join(kept, "\n")), "")
+		testkit.Same(t, regexp.MustCompile("hidden|"+token(urls["ann"])+"|"+token(urls["bo"])).FindString(strings.Join(kept, "\n")), "")
 
 		s.PutFlow("unset", `steps: [{id: send, http: {url: "{{ secret('UNSET') }}"}}]`)
 		fails(t, s.AwaitRun(s.StartRun("unset", `null`).ID), "TARRY_SECRET_UNSET")
@@ -255,7 +255,7 @@ func TestAStepCannotReachWhatADeliveryCannot(t *testing.T) {
 		s.PutFlow("reach", `steps: [{id: reach, %s}]`, settings)
 		run := s.StartRun("reach", `"`+receiver.URL+`"`)
 		fails(t, run, "--allow-host")
-		same(t, run.Steps[0].Status, tarry.StepError)
+		testkit.Same(t, run.Steps[0].Status, tarry.StepError)
 	}
-	same(t, len(receiver.All()), 0)
+	testkit.Same(t, len(receiver.All()), 0)
 }

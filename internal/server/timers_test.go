@@ -14,18 +14,18 @@ func TestDurationCompletesWithItsData(t *testing.T) {
 	testkit.EachServer(t, func(t *testing.T, s *testkit.Server) {
 		const data = `{"z":8202522731445525542,"a":"\u0000<\ud800","n":1.10}`
 		w := s.Create(`{"duration": "15 minutes", "data": %s}`, data)
-		same(t, w.Mode, tarry.ModeDuration)
-		same(t, w.DueAt.Sub(w.ParkedAt.Time), 15*time.Minute)
-		same(t, w.URLs, tarry.URLs{})
+		testkit.Same(t, w.Mode, tarry.ModeDuration)
+		testkit.Same(t, w.DueAt.Sub(w.ParkedAt.Time), 15*time.Minute)
+		testkit.Same(t, w.URLs, tarry.URLs{})
 
 		s.Advance(14 * time.Minute)
-		same(t, s.Get(w.ID).Status, tarry.StatusWaiting)
+		testkit.Same(t, s.Get(w.ID).Status, tarry.StatusWaiting)
 		s.Advance(time.Minute)
 		awaitTimer(s, 0)
 		got := s.Get(w.ID)
-		same(t, []string{string(got.Status), got.ResumedBy, string(got.Data)}, []string{"complete", "timer", data})
-		same(t, *got.WaitedMs, got.ResumedAt.Sub(got.ParkedAt.Time).Milliseconds())
-		same(t, s.Metric("tarry_timer_lateness_seconds_count"), 1)
+		testkit.Same(t, []string{string(got.Status), got.ResumedBy, string(got.Data)}, []string{"complete", "timer", data})
+		testkit.Same(t, *got.WaitedMs, got.ResumedAt.Sub(got.ParkedAt.Time).Milliseconds())
+		testkit.Same(t, s.Metric("tarry_timer_lateness_seconds_count"), 1)
 	})
 }
 
@@ -45,15 +45,15 @@ func TestInstants(t *testing.T) {
 	testkit.EachServer(t, func(t *testing.T, s *testkit.Server) {
 		for _, past := range []string{"2020-02-29T10:00:00.000Z", "0001-01-01T00:00:00.000Z", "1970-01-01T00:00:00.000Z"} {
 			w := s.Create(`{"until": %q}`, past)
-			same(t, []string{string(w.Status), s.Get(w.ID).DueAt.String()}, []string{"complete", past})
+			testkit.Same(t, []string{string(w.Status), s.Get(w.ID).DueAt.String()}, []string{"complete", past})
 		}
-		same(t, s.Create(`{"timeout": "2020-01-01"}`).Status, tarry.StatusTimeout)
+		testkit.Same(t, s.Create(`{"timeout": "2020-01-01"}`).Status, tarry.StatusTimeout)
 
 		year := s.Now().AddDate(1, 0, 0).Format("2006")
 		w := s.Create(`{"until": "%s-07-01 09:00", "timezone": "Europe/Berlin"}`, year)
-		same(t, w.DueAt.String(), year+"-07-01T07:00:00.000Z")
+		testkit.Same(t, w.DueAt.String(), year+"-07-01T07:00:00.000Z")
 		moved := s.Call("PATCH", "/v1/waits/"+w.ID, `{"until": "`+year+`-07-02 09:00"}`).Is(200).Wait()
-		same(t, moved.DueAt.String(), year+"-07-02T07:00:00.000Z")
+		testkit.Same(t, moved.DueAt.String(), year+"-07-02T07:00:00.000Z")
 	})
 }
 
@@ -61,17 +61,17 @@ func TestLongWaitsNeverWrapRound(t *testing.T) {
 	testkit.EachServer(t, func(t *testing.T, s *testkit.Server) {
 		for length, want := range map[string]time.Duration{"2147483648ms": 2147483648 * time.Millisecond, "364d": 364 * 24 * time.Hour} {
 			w := s.Get(s.Create(`{"duration": %q}`, length).ID)
-			same(t, w.Status, tarry.StatusWaiting)
-			same(t, w.DueAt.Sub(w.ParkedAt.Time), want)
+			testkit.Same(t, w.Status, tarry.StatusWaiting)
+			testkit.Same(t, w.DueAt.Sub(w.ParkedAt.Time), want)
 		}
 		s.Call("POST", "/v1/waits", `{"duration": "300000d"}`).Is(422, "10 years")
 
 		usual, endless := s.Create(`{}`), s.Create(`{"timeout": "never"}`)
-		same(t, usual.DueAt.Sub(usual.ParkedAt.Time), 30*24*time.Hour)
-		same(t, endless.DueAt, nil)
+		testkit.Same(t, usual.DueAt.Sub(usual.ParkedAt.Time), 30*24*time.Hour)
+		testkit.Same(t, endless.DueAt, nil)
 		s.Advance(20 * 365 * 24 * time.Hour)
 		awaitTimer(s, 1)
-		same(t, s.Get(endless.ID).Status, tarry.StatusWaiting)
+		testkit.Same(t, s.Get(endless.ID).Status, tarry.StatusWaiting)
 	})
 }
 
@@ -82,7 +82,7 @@ func TestAnAnswerOutlastsItsTimeout(t *testing.T) {
 		s.Answer(w.CallbackURL, `{"ok":true}`).Is(200)
 		s.Advance(13 * time.Minute)
 		got := s.Get(w.ID)
-		same(t, []string{string(got.Status), got.ResumedBy, string(got.Calls["default"].Body)}, []string{"complete", "webhook", `{"ok":true}`})
+		testkit.Same(t, []string{string(got.Status), got.ResumedBy, string(got.Calls["default"].Body)}, []string{"complete", "webhook", `{"ok":true}`})
 	})
 }
 
@@ -92,11 +92,11 @@ func TestTimeoutKeepsPartialResults(t *testing.T) {
 		s.Answer(w.CallbackURLs["alice"], `1`).Is(200)
 		s.Advance(time.Hour)
 		s.Answer(w.CallbackURLs["bob"], `2`).Is(410, `"waitStatus":"timeout"`)
-		same(t, s.Answer(w.CallbackURLs["alice"], `3`).Receipt().Status, tarry.ReceiptDuplicate)
+		testkit.Same(t, s.Answer(w.CallbackURLs["alice"], `3`).Receipt().Status, tarry.ReceiptDuplicate)
 
 		got := s.Get(w.ID)
-		same(t, []string{string(got.Status), got.Message, string(got.Calls["alice"].Body)}, []string{"timeout", "Timed out with 1 of 2 callbacks.", "1"})
-		same(t, got.Pending, []string{"bob"})
+		testkit.Same(t, []string{string(got.Status), got.Message, string(got.Calls["alice"].Body)}, []string{"timeout", "Timed out with 1 of 2 callbacks.", "1"})
+		testkit.Same(t, got.Pending, []string{"bob"})
 	})
 }
 
@@ -107,12 +107,12 @@ func TestMovedDeadlineHoldsAcrossARestart(t *testing.T) {
 		s.Restart()
 		s.Advance(4 * time.Minute)
 		awaitTimer(s, 1)
-		same(t, s.Get(w.ID).Status, tarry.StatusWaiting)
+		testkit.Same(t, s.Get(w.ID).Status, tarry.StatusWaiting)
 		s.Call("PATCH", "/v1/waits/"+control.ID, `{"timeout": "1h"}`).Is(409, `"waitStatus":"timeout"`)
 
 		s.Advance(6 * time.Minute)
 		awaitTimer(s, 0)
-		same(t, eventTypes(s.History(w.ID)), []tarry.EventType{"parked", "moved", "ended"})
+		testkit.Same(t, eventTypes(s.History(w.ID)), []tarry.EventType{"parked", "moved", "ended"})
 	})
 }
 
@@ -124,8 +124,8 @@ func TestDeadlineMovesOnlyWithinItsMode(t *testing.T) {
 		s.Call("PATCH", timer, `{"timeout": "1h"}`).Is(422, "duration")
 		s.Call("PATCH", timer, `{}`).Is(422, "changes nothing")
 		s.Call("PATCH", timer, `{"duration": null}`).Is(422, "null")
-		same(t, s.Call("PATCH", callback, `{"timeout": "never"}`).Is(200).Wait().DueAt, nil)
-		same(t, s.Call("PATCH", callback, `{"timeout": "2020-01-01"}`).Is(200).Wait().Status, tarry.StatusTimeout)
+		testkit.Same(t, s.Call("PATCH", callback, `{"timeout": "never"}`).Is(200).Wait().DueAt, nil)
+		testkit.Same(t, s.Call("PATCH", callback, `{"timeout": "2020-01-01"}`).Is(200).Wait().Status, tarry.StatusTimeout)
 
 		s.Call("PATCH", timer, `{"duration": "1ms"}`).Is(200)
 		awaitTimer(s, 0)
@@ -140,8 +140,8 @@ func TestHeartbeatsKeepABoundedHistory(t *testing.T) {
 			s.Call("PATCH", "/v1/waits/"+w.ID, `{"timeout": "1m"}`).Is(200)
 		}
 		history := s.History(w.ID)
-		same(t, len(history), 101)
-		same(t, history[100].DueAt, s.Get(w.ID).DueAt)
+		testkit.Same(t, len(history), 101)
+		testkit.Same(t, history[100].DueAt, s.Get(w.ID).DueAt)
 	})
 }
 
@@ -152,7 +152,7 @@ func TestManyTimersAtOneInstantEndOnceEach(t *testing.T) {
 		s.Advance(time.Hour)
 		awaitTimer(s, 0)
 		s.Stop() // lets the counters catch up
-		same(t, strings.Count(s.Log(), `"msg":"a wait ended"`), 1200)
+		testkit.Same(t, strings.Count(s.Log(), `"msg":"a wait ended"`), 1200)
 	})
 }
 
@@ -165,12 +165,12 @@ func TestRetentionCountsFromTheEnd(t *testing.T) {
 		s.Advance(5 * time.Minute)
 		testkit.Eventually(t, "the ended wait is purged", func() bool { return s.Call("GET", "/v1/waits/"+done.ID, "").Status == 404 })
 		s.Answer(done.CallbackURL, `1`).Is(404)
-		same(t, s.Get(long.ID).Status, tarry.StatusWaiting)
+		testkit.Same(t, s.Get(long.ID).Status, tarry.StatusWaiting)
 
 		var rows int
 		err := s.SQL().QueryRow(`SELECT (SELECT count(*) FROM wait_details) + (SELECT count(*) FROM calls) + (SELECT count(*) FROM records) + (SELECT count(*) FROM wait_labels)`).Scan(&rows)
-		same(t, err, nil)
-		same(t, rows, 1)
+		testkit.Same(t, err, nil)
+		testkit.Same(t, rows, 1)
 		s.Create(`{"idempotencyKey": "k"}`)
 	}, func(c *server.Config) { c.Retention = "1m" })
 }
@@ -181,17 +181,17 @@ func TestOneDamagedRowHoldsUpNothingElse(t *testing.T) {
 			testkit.EachServer(t, func(t *testing.T, s *testkit.Server) {
 				damaged := s.Create(`{"duration": "1m"}`)
 				_, err := s.SQL().Exec(damage)
-				same(t, err, nil)
+				testkit.Same(t, err, nil)
 				sound := s.Create(`{"duration": "2m"}`)
 				s.Advance(3 * time.Minute)
 				awaitTimer(s, 1)
-				same(t, s.Get(sound.ID).Status, tarry.StatusComplete)
+				testkit.Same(t, s.Get(sound.ID).Status, tarry.StatusComplete)
 
 				testkit.Eventually(t, "the damage is logged", func() bool { return strings.Contains(s.Log(), `"msg":"a stored wait is damaged","wait":"`+damaged.ID) })
 				s.Call("GET", "/v1/waits/"+damaged.ID, "").Is(500, "damaged")
 				s.Call("GET", "/v1/waits", "").Is(200, sound.ID, damaged.ID, "damaged")
 				s.Call("DELETE", "/v1/waits/"+damaged.ID+"?force=true", "").Is(200, damaged.ID)
-				same(t, s.Metric("tarry_waits_waiting"), 0)
+				testkit.Same(t, s.Metric("tarry_waits_waiting"), 0)
 			})
 		})
 	}
@@ -201,7 +201,7 @@ func TestDamagedSettingsDoNotStopTheDeadline(t *testing.T) {
 	testkit.EachServer(t, func(t *testing.T, s *testkit.Server) {
 		w := s.Create(`{"timeout": "1m"}`)
 		_, err := s.SQL().Exec(`UPDATE wait_details SET spec = $1`, []byte("{garbage"))
-		same(t, err, nil)
+		testkit.Same(t, err, nil)
 		s.Restart()
 		s.Answer(w.CallbackURL, `1`).Is(500, "damaged")
 		s.Advance(time.Minute)
@@ -217,7 +217,7 @@ func TestARowThatCannotBeWrittenFailsOnlyItself(t *testing.T) {
 			trap = `ALTER TABLE waits ADD CHECK (expected <> 3 OR version = 1)`
 		}
 		_, err := s.SQL().Exec(trap)
-		same(t, err, nil)
+		testkit.Same(t, err, nil)
 		stuck := s.Create(`{"callbacks": ["a", "b", "c"], "timeout": "1m"}`)
 		for range 20 {
 			s.Create(`{"duration": "1m"}`)
