@@ -152,7 +152,7 @@ func (a *API) updateWait(c *call, id ids.ID) error {
 	if err != nil {
 		return err
 	}
-	if err := a.Courier.VetTarget(c.Context(), "resume", update.Resume); err != nil {
+	if err := a.Courier.VetTarget(c.Context(), "resume", update.Resume.Target); err != nil {
 		return err
 	}
 	return a.applyAndShow(c, id, update)

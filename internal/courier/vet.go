@@ -19,7 +19,7 @@ func (c *Courier) Vet(ctx context.Context, plan *wait.Plan) error {
 	if err := c.VetTarget(ctx, "notify", plan.Notify); err != nil {
 		return err
 	}
-	return c.VetTarget(ctx, "resume", plan.Resume)
+	return c.VetTarget(ctx, "resume", plan.Resume.Target)
 }
 
 func (c *Courier) vetMail(plan *wait.Plan) error {

@@ -89,7 +89,7 @@ func (r *Result) Target(ctx context.Context, channel wait.Channel) (*wait.Target
 	switch {
 	case err != nil:
 		return nil, &store.DamagedError{ID: r.ID, Cause: err}
-	case leftOut(raw) && channel == wait.ByResume && target.Digest() != r.ResumeDigest:
+	case leftOut(raw) && channel == wait.ByResume && wait.TargetDigest(fetched) != r.ResumeDigest:
 		return nil, store.ErrContended // it was replaced between the two queries
 	}
 	return target, nil

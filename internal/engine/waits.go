@@ -99,9 +99,7 @@ func eventCommand(id ids.ID, event wait.Event, step *wait.Step) *Command {
 	case wait.Answer:
 		command.Bytes = len(event.Call)
 	case wait.Update:
-		if event.Resume != nil {
-			command.Bytes = len(event.Resume.Body)
-		}
+		command.Bytes = len(event.Resume.JSON)
 	}
 	return command
 }

@@ -113,7 +113,7 @@ func (tx *Tx) Save(step *wait.Step) {
 		tx.Record(step.ID, *step.Record)
 	}
 	if step.Retarget != nil {
-		held.resume = step.Retarget.Encode()
+		held.resume = step.Retarget
 	}
 	if step.Withdraw {
 		tx.Withdraw(step.ID)

@@ -65,10 +65,10 @@ func (s *Step) sendResume() {
 	s.Messages = []Message{{Channel: ByResume, Lane: LaneOf(s.ResumeOrigin), Place: Everyone, Round: s.ResumeRound}}
 }
 
-func (s *Step) retarget(target *Target) {
+func (s *Step) retarget(target ResumeTarget) {
 	s.Version++
-	s.Bytes += len(target.Encode())
-	s.Retarget, s.ResumeOrigin, s.ResumeDigest = target, target.Origin(), target.Digest()
+	s.Bytes += len(target.JSON)
+	s.Retarget, s.ResumeOrigin, s.ResumeDigest = target.JSON, target.Origin(), target.digest
 	if s.Status.Ended() {
 		s.sendResume()
 	} else {

@@ -26,7 +26,7 @@ type Plan struct {
 	Remind   time.Duration
 	Spec     *Spec
 	Notify   *Target
-	Resume   *Target
+	Resume   ResumeTarget // zero without one
 	Run      ids.ID
 	RunPath  string
 	Details
@@ -144,7 +144,7 @@ func Parse(raw []byte, now time.Time) (*Plan, error) {
 
 // Encode fills in the stored form of the spec and the targets.
 func (p *Plan) Encode() {
-	p.SpecJSON, p.NotifyJSON, p.ResumeJSON = jsonio.Marshal(p.Spec), p.Notify.Encode(), p.Resume.Encode()
+	p.SpecJSON, p.NotifyJSON, p.ResumeJSON = jsonio.Marshal(p.Spec), p.Notify.Encode(), p.Resume.JSON
 }
 
 func mixedModes(field, other string) error {

@@ -22,7 +22,7 @@ type Step struct {
 	Receipt  tarry.ReceiptStatus // for an Answer
 	Call     *StoredCall         // an answer that was counted
 	Record   *Record             // a line for the history
-	Retarget *Target             // a new resume target to keep
+	Retarget []byte              // a new resume target to keep
 	Messages []Message           // deliveries to queue
 	Withdraw bool                // earlier deliveries that are still queued are void
 	Reminds  bool                // so are earlier reminders
@@ -45,8 +45,8 @@ func Park(id ids.ID, plan *Plan, now Instant) Step {
 		ParkedAt: now, DueAt: dueAt(plan.Deadline, now), EndedAt: Never,
 		Extra: Extra{Veto: plan.Spec.Approval != nil && plan.Spec.Approval.Veto, Run: plan.Run, RunPath: plan.RunPath},
 	}}
-	if plan.Resume != nil {
-		step.Resume, step.ResumeOrigin, step.ResumeDigest = tarry.ResumeWaiting, plan.Resume.Origin(), plan.Resume.Digest()
+	if plan.Resume.Target != nil {
+		step.Resume, step.ResumeOrigin, step.ResumeDigest = tarry.ResumeWaiting, plan.Resume.Origin(), plan.Resume.digest
 	}
 	step.expire()
 	if !step.Ended {
@@ -177,14 +177,14 @@ func (c Cancel) apply(s *Step) error {
 type Update struct {
 	Mode     tarry.Mode // the mode whose field set Deadline; empty to leave it
 	Deadline when.Deadline
-	Resume   *Target
+	Resume   ResumeTarget // zero to leave it
 }
 
 var deadlineFields = map[tarry.Mode]string{tarry.ModeWebhook: "timeout", tarry.ModeDuration: "duration", tarry.ModeTimestamp: "until"}
 
 func (u Update) apply(s *Step) error {
 	switch {
-	case u.Resume != nil && s.Run != 0:
+	case u.Resume.Target != nil && s.Run != 0:
 		return s.ownedByRun("its result goes to that run")
 	case u.Mode == "":
 	case u.Mode != s.Mode:
@@ -192,7 +192,7 @@ func (u Update) apply(s *Step) error {
 	case s.Status.Ended():
 		return s.tooLate(http.StatusConflict, "its deadline cannot move")
 	}
-	if u.Resume != nil && u.Resume.Digest() != s.ResumeDigest {
+	if u.Resume.Target != nil && u.Resume.digest != s.ResumeDigest {
 		s.retarget(u.Resume)
 	}
 	if u.Mode != "" {

@@ -74,9 +74,17 @@ func (t *Target) Origin() string {
 // Lane returns the lane of the target's host.
 func (t *Target) Lane() Lane { return LaneOf(t.Origin()) }
 
-// Digest tells this target from another without showing it.
-func (t *Target) Digest() string {
-	return ids.Encoding.EncodeToString(jsonio.Fingerprint(t.Encode())[:10])
+// TargetDigest tells one encoded target from another without showing it.
+func TargetDigest(encoded []byte) string {
+	return ids.Encoding.EncodeToString(jsonio.Fingerprint(encoded)[:10])
+}
+
+// ResumeTarget is worked out before the rules see it, because its body may be
+// large and they run inside the committer.
+type ResumeTarget struct {
+	*Target
+	JSON   []byte
+	digest string
 }
 
 // ParseURL checks the URL of a receiver. Its errors never repeat the URL.
@@ -208,12 +216,16 @@ func parseTarget(field string, request *tarry.Target, methods ...string) (*Targe
 	return target, nil
 }
 
-func parseResume(request *tarry.Target) (*Target, error) {
+func parseResume(request *tarry.Target) (ResumeTarget, error) {
 	target, err := parseTarget("resume", request, http.MethodPost)
-	if err == nil && namesParty(target.Body) {
-		return nil, problem.Invalid("resume.body", "uses $party or $callbackUrl, which only a notify for one party has")
+	if err != nil {
+		return ResumeTarget{}, err
 	}
-	return target, err
+	if namesParty(target.Body) {
+		return ResumeTarget{}, problem.Invalid("resume.body", "uses $party or $callbackUrl, which only a notify for one party has")
+	}
+	encoded := target.Encode()
+	return ResumeTarget{target, encoded, TargetDigest(encoded)}, nil
 }
 
 func (p *Plan) readNotify(request *tarry.Notify) (err error) {
