@@ -26,6 +26,15 @@ func newPayload(size int) []byte {
 	return append(payload[:size-len(payloadEnd)], payloadEnd...)
 }
 
+// newRecords is a list of small objects, which costs a parser far more than one long string.
+func newRecords(size int) []byte {
+	list := []byte{'['}
+	for len(list) < size-2*minPayloadBytes-64 {
+		list = fmt.Appendf(list, `{"id":%d,"price":%.2f,"paid":true,"tags":["%x"]},`, rand.Uint32(), 100*rand.Float64(), rand.Uint32())
+	}
+	return append(append(list, newPayload(size-len(list)-1)...), ']')
+}
+
 func newPayloads(count, size int) [][]byte {
 	payloads := make([][]byte, count)
 	for i := range payloads {

@@ -20,6 +20,7 @@ type surveyor struct {
 	client  *client
 	shape   shape
 	payload []byte
+	kept    *surveyed
 	err     error
 }
 
@@ -55,18 +56,53 @@ func (v *surveyor) request(fields string) string {
 	return fmt.Sprintf(`{"callbacks":%s,"data":%s,%s}`, v.parties(`"p=%d"`), v.payload, fields)
 }
 
-type surveyed struct{ path, label, url, sharedURL string }
+type surveyed struct {
+	path, label, sharedURL string
+	urls                   []string
+}
 
 func (v *surveyor) parked() surveyed {
 	label := rand.Text()
 	answer := v.call(http.MethodPost, "/v1/waits", v.request(`"sharedUrl":true,"labels":{"kind":"common","own":"`+label+`"}`))
-	return surveyed{"/v1/waits/" + v.field(answer, "id"), label, v.field(answer, "p=0"), v.field(answer, "sharedUrl")}
+	wait, err := readTicket(answer, "", v.shape.parties)
+	if v.err = cmp.Or(v.err, err); v.err != nil {
+		return surveyed{urls: make([]string, v.shape.parties)}
+	}
+	return surveyed{"/v1/waits/" + v.field(answer, "id"), label, v.field(answer, "sharedUrl"), wait.callbackURLs}
 }
 
+// answered makes a wait that all but one party have answered.
 func (v *surveyor) answered() surveyed {
 	w := v.parked()
-	v.call(http.MethodPost, w.url, string(v.payload))
+	if v.err == nil {
+		v.err = v.trial.share(len(w.urls)-1, func(c *client, party int) error {
+			_, err := c.post(w.urls[party], plainHeader, v.payload)
+			return err
+		})
+	}
 	return w
+}
+
+// lasting is one answered wait for all the operations that do not end it.
+func (v *surveyor) lasting() surveyed {
+	if v.kept == nil {
+		v.kept = new(v.answered())
+	}
+	return *v.kept
+}
+
+// many makes small waits that share a label.
+func (v *surveyor) many(count int) (label string) {
+	label = rand.Text()
+	v.err = cmp.Or(v.err, v.trial.share(count, func(c *client, _ int) error {
+		_, err := c.post(serverURL+"/v1/waits", keyedHeader, []byte(`{"labels":{"kind":"common","own":"`+label+`"}}`))
+		return err
+	}))
+	return label
+}
+
+func (v *surveyor) cancelByLabel(label string) func() {
+	return v.later(http.MethodPost, "/v1/waits/cancel", `{"labels":{"kind":"common","own":"`+label+`"}}`)
 }
 
 func (v *surveyor) registration(execution string) string {
@@ -106,7 +142,11 @@ func reading(path string) func(*surveyor) func() {
 }
 
 func onWait(method, suffix, body string) func(*surveyor) func() {
-	return func(v *surveyor) func() { return v.later(method, v.answered().path+suffix, body) }
+	return func(v *surveyor) func() { return v.later(method, v.lasting().path+suffix, body) }
+}
+
+func endingWait(method, suffix string) func(*surveyor) func() {
+	return func(v *surveyor) func() { return v.later(method, v.answered().path+suffix, "") }
 }
 
 var operations = []operation{
@@ -115,7 +155,7 @@ var operations = []operation{
 		return v.later("POST", "/v1/waits", v.request(`"idempotencyKey":"`+rand.Text()+`"`))
 	}},
 	{"dry run of a wait", func(v *surveyor) func() { return v.later("POST", "/v1/waits?dryRun=true", v.request(`"timeout":"1d"`)) }},
-	{"callback", func(v *surveyor) func() { return v.later("POST", v.parked().url, string(v.payload)) }},
+	{"callback", func(v *surveyor) func() { return v.later("POST", v.parked().urls[0], string(v.payload)) }},
 	{"callback, shared URL", func(v *surveyor) func() {
 		w := v.parked()
 		v.call("POST", w.sharedURL+"&p=0", "")
@@ -125,13 +165,13 @@ var operations = []operation{
 	{"URLs", onWait("GET", "/urls", "")},
 	{"history", onWait("GET", "/history", "")},
 	{"move the deadline", onWait("PATCH", "", `{"timeout":"2d"}`)},
-	{"cancel", onWait("POST", "/cancel", "")},
-	{"clear", onWait("DELETE", "", "")},
-	{"cancel by labels", func(v *surveyor) func() {
-		return v.later("POST", "/v1/waits/cancel", `{"labels":{"kind":"common","own":"`+v.answered().label+`"}}`)
-	}},
+	{"cancel", endingWait("POST", "/cancel")},
+	{"clear", endingWait("DELETE", "")},
+	{"cancel by labels", func(v *surveyor) func() { return v.cancelByLabel(v.parked().label) }},
+	{"cancel 1,000 by labels", func(v *surveyor) func() { return v.cancelByLabel(v.many(cancelledWaits)) }},
 	{"list 50", reading("/v1/waits")},
 	{"list by a rare status and a common label", reading("/v1/waits?status=rejected&label=kind=common")},
+	{"list by two common filters that never meet", reading("/v1/waits?status=waiting&label=ended=yes")},
 	{"metrics", reading("/metrics")},
 	{"approval page", func(v *surveyor) func() {
 		approval := `"approval":{"text":"` + strings.Repeat("x", v.shape.payload) + `"}`
@@ -152,13 +192,13 @@ var operations = []operation{
 	{"start a run", func(v *surveyor) func() { return v.later("POST", "/v1/flows/ask/runs", v.runRequest()) }},
 	{"dry run of a flow", func(v *surveyor) func() { return v.later("POST", "/v1/flows/ask/runs?dryRun=true", v.runRequest()) }},
 	{"read a run", func(v *surveyor) func() { return v.later("GET", "/v1"+v.started(), "") }},
-	{"list 50 runs", reading("/v1/runs?flow=ask&status=waiting")},
+	{"list 50 runs", reading("/v1/runs?flow=" + gateFlowName + "&status=waiting")},
 	{"console, overview", reading("/")},
 	{"console, waits", reading("/waits")},
-	{"console, a wait", func(v *surveyor) func() { return v.later("GET", strings.TrimPrefix(v.answered().path, "/v1"), "") }},
+	{"console, a wait", func(v *surveyor) func() { return v.later("GET", strings.TrimPrefix(v.lasting().path, "/v1"), "") }},
 	{"console, a run", func(v *surveyor) func() { return v.later("GET", v.started(), "") }},
 	{"tarry version", func(v *surveyor) func() { return v.command("version") }},
 	{"tarry waits show", func(v *surveyor) func() {
-		return v.command("waits", "show", strings.TrimPrefix(v.answered().path, "/v1/waits/"))
+		return v.command("waits", "show", strings.TrimPrefix(v.lasting().path, "/v1/waits/"))
 	}},
 }

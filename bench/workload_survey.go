@@ -7,12 +7,16 @@ import (
 	"net/http"
 	"slices"
 	"time"
+
+	"golang.org/x/sys/unix"
 )
 
 const (
 	fewStored      = 1000
 	largePayload   = 1 << 20
 	manyParties    = 10_000
+	purgedWaits    = 10
+	cancelledWaits = 1000
 	surveySamples  = 15
 	surveyPatience = 500 * time.Millisecond // per operation, once it has three samples
 )
@@ -31,6 +35,19 @@ var (
 
 // runSurvey times everything else that a user calls, with one client.
 func runSurvey(t *trial) error {
+	for _, s := range shapes {
+		stored := fewStored
+		if s == storedShape {
+			stored = t.stored
+		}
+		if err := t.surveyShape(s, stored); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (t *trial) startStore(stored int) error {
 	if err := t.startSystem(forManyWaits); err != nil {
 		return err
 	}
@@ -39,33 +56,31 @@ func runSurvey(t *trial) error {
 			return err
 		}
 	}
-	if err := t.store(fewStored); err != nil {
-		return err
-	}
-	for _, s := range shapes {
-		if s == storedShape {
-			continue
-		}
-		if err := t.surveyShape(s); err != nil {
-			return err
-		}
-	}
-	if err := t.store(t.stored - fewStored); err != nil {
-		return err
-	}
-	return t.surveyShape(storedShape)
+	defer unix.Sync() // or the first calls would wait for the disk to catch up
+	return t.store(stored)
 }
 
-// store parks waits that share one label, so that a rare one has to be found among them.
+// store fills the store with a mix, in turns: of ten waits, five go on, four
+// have ended and one belongs to a run. All but those share one label.
 func (t *trial) store(count int) error {
-	return t.share(count, func(c *client, _ int) error {
-		_, err := c.post(serverURL+"/v1/waits", keyedHeader, fmt.Appendf(nil, `{"labels":{"kind":"common"},"data":%s}`, newPayload(smallShape.payload)))
+	return t.share(count, func(c *client, i int) error {
+		path, request := "/v1/waits", `{"labels":{"kind":"common"},"data":%s}`
+		switch {
+		case i%10 == 9:
+			path, request = "/v1/flows/"+gateFlowName+"/runs", `{"input":%s}`
+		case i%2 == 1:
+			request = `{"until":"2020-01-01T00:00:00Z","labels":{"kind":"common","ended":"yes"},"data":%s}`
+		}
+		_, err := c.post(serverURL+path, keyedHeader, fmt.Appendf(nil, request, newPayload(smallShape.payload)))
 		return err
 	})
 }
 
-func (t *trial) surveyShape(s shape) error {
-	v := &surveyor{trial: t, client: t.newClient(), shape: s, payload: newPayload(s.payload)}
+func (t *trial) surveyShape(s shape, stored int) error {
+	if err := t.startStore(stored); err != nil {
+		return err
+	}
+	v := &surveyor{trial: t, client: t.newClient(), shape: s, payload: newRecords(s.payload)}
 	for _, op := range operations {
 		var samples []float64
 		for began := time.Now(); len(samples) < surveySamples && (len(samples) < 3 || time.Since(began) < surveyPatience); {
@@ -116,15 +131,15 @@ func (t *trial) surveyRetention(v *surveyor) error {
 			return err
 		}
 	}
-	for range 100 {
+	for range purgedWaits {
 		v.call(http.MethodPost, v.answered().path+"/cancel", "")
 	}
 	began := time.Now()
 	if err := purge(); err != nil || v.err != nil {
 		return fmt.Errorf("retention, %s: %w", s.name, cmp.Or(v.err, err))
 	}
-	t.recordSurvey("start, and purge 100 waits", s, milliseconds(time.Since(began)))
-	return restart()
+	t.recordSurvey(fmt.Sprintf("start, and purge %d waits", purgedWaits), s, milliseconds(time.Since(began)))
+	return nil
 }
 
 func writeSurvey(w io.Writer, s settings, r *results) {
