@@ -11,7 +11,7 @@ import (
 )
 
 // IDPrefix starts the text of every run's id.
-const IDPrefix = "run_"
+const IDPrefix = wait.RunPrefix
 
 // Header is the part of a run that every call needs. It holds no payload, and
 // does not grow with the run. Encode stores all of it; the store may copy

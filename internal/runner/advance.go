@@ -56,8 +56,9 @@ func NotFound(idText string) error {
 type decision func(run *loaded, stepper flow.Stepper) (changes *flow.Changes, consumed []ids.ID, err error)
 
 // change commits a decision, and makes it again if the run has moved on meanwhile.
-// Given the one wake-up that is news, it first tries the run as it is remembered.
-func (r *Runner) change(ctx context.Context, id ids.ID, withWakes bool, only *store.Wake, decide decision) (changes *flow.Changes, err error) {
+// Any news loads the run with its wake-ups. If there is only one, the first try
+// takes the run as it is remembered.
+func (r *Runner) change(ctx context.Context, id ids.ID, heard news, decide decision) (changes *flow.Changes, err error) {
 	defer r.turns.take(id)()
 	defer func() {
 		if cause := recover(); cause != nil { // one bad run must not take the server down
@@ -66,12 +67,12 @@ func (r *Runner) change(ctx context.Context, id ids.ID, withWakes bool, only *st
 	}()
 	for try := range maxTries {
 		var run *loaded
-		if try == 0 && only != nil {
+		if try == 0 && heard.only != nil {
 			run = r.recall(ctx, id)
 		}
 		if run != nil {
-			run.run.Wakes = []store.Wake{*only}
-		} else if run, err = r.load(ctx, id, withWakes); err != nil {
+			run.run.Wakes = []store.Wake{*heard.only}
+		} else if run, err = r.load(ctx, id, heard.any); err != nil {
 			return nil, err
 		}
 		version, err := r.version(ctx, run.header.Flow, run.header.Version)
@@ -100,7 +101,7 @@ func (run *loaded) hasMoved() bool {
 // advance lets a run hear its wake-ups. It reports whether some are left, and
 // which runs it has told of its own doings.
 func (r *Runner) advance(ctx context.Context, id ids.ID, only *store.Wake) (more bool, signals []flow.Signal, err error) {
-	changes, err := r.change(ctx, id, true, only, func(run *loaded, stepper flow.Stepper) (*flow.Changes, []ids.ID, error) {
+	changes, err := r.change(ctx, id, news{true, only}, func(run *loaded, stepper flow.Stepper) (*flow.Changes, []ids.ID, error) {
 		wakes, wakeIDs, all, err := run.wakes()
 		if err != nil || len(wakes) == 0 {
 			return nil, nil, err
@@ -161,7 +162,7 @@ func (r *Runner) dropWakes(ctx context.Context, id ids.ID) error {
 	}
 	return r.Engine.Do(ctx, &engine.Command{Lock: func(*store.Locks) {}, Apply: func(tx *engine.Tx) error {
 		for _, wake := range wakes {
-			tx.ConsumeWakes([]ids.ID{wake.ID})
+			tx.ConsumeWakes(wake.ID)
 		}
 		return nil
 	}})

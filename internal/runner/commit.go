@@ -2,10 +2,7 @@ package runner
 
 import (
 	"errors"
-	"slices"
-	"strings"
 
-	"github.com/tarry/tarry"
 	"github.com/tarry/tarry/internal/engine"
 	"github.com/tarry/tarry/internal/flow"
 	"github.com/tarry/tarry/internal/ids"
@@ -90,44 +87,25 @@ func (run *loaded) commit(changes *flow.Changes, consumed []ids.ID) error {
 			if tx.Revision(id) != run.run.Revision {
 				return errStale
 			}
-			tx.ConsumeWakes(consumed)
+			tx.ConsumeWakes(consumed...)
 			e.apply(tx)
 			return nil
 		},
 	})
 	if err != nil {
-		run.remember(id, nil)
+		run.recent.Remove(id)
 		return err
 	}
-	run.announce(run.after(changes), &changes.Header, run.header.Status)
+	after, before, header := run.after(changes), &run.header, &changes.Header
+	run.remember(id, after)
+	if header.Status.Ended() && header.Status != before.Status {
+		run.announceEnd(header, after)
+	}
 	return nil
 }
 
-// announce counts a run that has just ended, and answers those who are blocked on it.
-func (r *Runner) announce(after *loaded, header *flow.Header, before tarry.RunStatus) {
-	if r.remember(header.ID, after); header.Status.Ended() && header.Status != before {
-		r.Metrics.RunsEnded.WithLabelValues(string(header.Status)).Inc()
-		r.Engine.Announce(header.ID, after)
-	}
-}
-
-// after returns the run as the changes leave it, and nil if not all of it is in memory.
-func (s *source) after(changes *flow.Changes) *loaded {
-	if !s.run.Whole {
-		return nil
-	}
-	run := &store.Run{ID: changes.Header.ID, Revision: s.run.Revision + 1, Whole: true, Rows: mergeRows(s.run.Rows, changes)}
-	return &loaded{&source{Runner: s.Runner, run: run}, changes.Header}
-}
-
-// mergeRows leaves deleted rows in, as they are data that nothing refers to.
-func mergeRows(stored []flow.Row, changes *flow.Changes) []flow.Row {
-	rows := slices.Concat(changes.Put, stored)
-	slices.SortStableFunc(rows, func(a, b flow.Row) int { return strings.Compare(a.Path, b.Path) })
-	for i := 1; i < len(rows); i++ {
-		if newer := &rows[i-1]; newer.Path == rows[i].Path && newer.Output == nil {
-			newer.Output = rows[i].Output
-		}
-	}
-	return slices.CompactFunc(rows, func(a, b flow.Row) bool { return a.Path == b.Path })
+// announceEnd counts a run that has just ended, and answers those who are blocked on it.
+func (r *Runner) announceEnd(header *flow.Header, whole *loaded) {
+	r.Metrics.RunsEnded.WithLabelValues(string(header.Status)).Inc()
+	r.Engine.Announce(header.ID, whole)
 }

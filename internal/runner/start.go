@@ -128,7 +128,10 @@ func (r *Runner) startVersion(ctx context.Context, version *flow.Version, start 
 		return run, nil, err
 	}
 	run := s.after(changes)
-	r.announce(run, &changes.Header, "")
+	r.remember(run.header.ID, run)
+	if run.header.Status.Ended() {
+		r.announceEnd(&run.header, run)
+	}
 	parked := make(map[ids.ID]*wait.Spec, len(changes.Park))
 	for _, park := range changes.Park {
 		parked[park.ID] = park.Plan.Spec

@@ -173,7 +173,7 @@ func (tx *Tx) AddWake(run ids.ID, wake *flow.Wake) Wake {
 }
 
 // ConsumeWakes deletes what a run has heard.
-func (tx *Tx) ConsumeWakes(wakes []ids.ID) { tx.runs.consumed = append(tx.runs.consumed, wakes...) }
+func (tx *Tx) ConsumeWakes(wakes ...ids.ID) { tx.runs.consumed = append(tx.runs.consumed, wakes...) }
 
 // Send queues the request of an http step.
 func (tx *Tx) Send(id, run ids.ID, lane wait.Lane, request []byte) {
