@@ -13,8 +13,9 @@ import (
 )
 
 // The runner remembers the small runs that it has just written, so that one
-// which is woken soon needs no query. What it remembers may be out of date: a
-// commit checks the revision, as always.
+// which is woken soon needs no query. Another node may have written since: a
+// commit checks the revision, as always. But it must never be behind this node's
+// own writes, or a read would block on a run whose end was already announced.
 const (
 	recentRunsKept = 512
 	recentRunBytes = 4 << 10

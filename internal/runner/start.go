@@ -95,6 +95,10 @@ func (r *Runner) startVersion(ctx context.Context, version *flow.Version, start 
 	if err != nil {
 		return nil, nil, err
 	}
+	// It is remembered first, because a worker may write a newer state as soon as
+	// this one is committed. Until then, nobody knows its id.
+	run := s.after(changes)
+	r.remember(run.header.ID, run)
 	var earlier ids.ID
 	e, key := encode(changes, s.lanes), changes.Header.Key
 	err = r.Engine.Do(ctx, &engine.Command{
@@ -117,6 +121,9 @@ func (r *Runner) startVersion(ctx context.Context, version *flow.Version, start 
 			return nil
 		},
 	})
+	if err != nil || earlier != 0 {
+		r.recent.Remove(run.header.ID)
+	}
 	if err != nil {
 		return nil, nil, err
 	}
@@ -127,8 +134,6 @@ func (r *Runner) startVersion(ctx context.Context, version *flow.Version, start 
 		}
 		return run, nil, err
 	}
-	run := s.after(changes)
-	r.remember(run.header.ID, run)
 	if run.header.Status.Ended() {
 		r.announceEnd(&run.header, run)
 	}
