@@ -218,7 +218,7 @@ func (x *execution) settings(i *instance) ([]byte, *expr.Slots, error) {
 
 func (x *execution) renderer(i *instance) *expr.Renderer {
 	prefix, _ := splitPath(i.path)
-	return &expr.Renderer{Scope: &scope{x: x, block: i.step.In, prefix: prefix, input: i.In, ownWait: i.Wait}}
+	return (&scope{x: x, block: i.step.In, prefix: prefix, input: i.In, ownWait: i.Wait}).renderer()
 }
 
 func (x *execution) holds(renderer *expr.Renderer, condition *expr.Value) (bool, error) {

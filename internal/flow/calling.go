@@ -57,7 +57,7 @@ func (x *execution) beginCall(i *instance) error {
 	if call.Input == nil {
 		call.Input = x.payload(i.In)
 	}
-	stepper := Stepper{Version: version, Source: x.Source, Now: x.Now, NewID: x.NewID, Budget: Budget{Script: expr.MaxTime}}
+	stepper := Stepper{Version: version, Source: x.Source, Now: x.Now, NewID: x.NewID, Budget: Budget{Script: expr.MaxTime}, trial: x.trial}
 	called, err := stepper.newRun(Start{Input: call.Input}, Caller{Run: h.ID, Path: i.path, Depth: h.Caller.Depth + 1})
 	if err != nil {
 		return fmt.Errorf("the flow %q cannot start: %w", call.Flow, err)

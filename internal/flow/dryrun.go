@@ -20,13 +20,14 @@ const (
 	MaxDryRunSteps = 50_000
 	MaxDryRunBytes = 128 << 20
 	MaxDryRunTime  = 30 * time.Second
+	MaxDryRunYears = 1000 // on its own clock, whose instants must stay writable
 )
 
 // DryRunOptions are a dry run's view of the world.
 type DryRunOptions struct {
-	Now    time.Time
-	Flows  Flows  // nil knows no flow
-	Vetter Vetter // nil lets everything pass
+	Now    time.Time // at its start
+	Flows  Flows     // nil knows no flow
+	Vetter Vetter    // nil lets everything pass
 }
 
 // DryRun steps a flow to its end in memory. It stores and sends nothing. A
@@ -34,7 +35,7 @@ type DryRunOptions struct {
 func DryRun(ctx context.Context, version *Version, request tarry.RunRequest, options DryRunOptions) (*tarry.Run, error) {
 	d := &dryRun{
 		memory:  newMemory(cmp.Or[Flows](options.Flows, offline{}), cmp.Or[Vetter](options.Vetter, offline{})),
-		request: request, now: options.Now, ids: ids.NewSource(0), trials: map[ids.ID]*trial{},
+		request: request, began: options.Now, now: options.Now, ids: ids.NewSource(0), trials: map[ids.ID]*trial{},
 	}
 	if err := d.checkRequest(version.Flow); err != nil {
 		return nil, err
@@ -80,7 +81,8 @@ func (offline) VetRequest(*Request) error     { return nil }
 type dryRun struct {
 	*memory
 	request tarry.RunRequest
-	now     time.Time
+	began   time.Time
+	now     time.Time // jumps to each deadline in turn
 	ids     *ids.Source
 	trials  map[ids.ID]*trial
 	steps   int
@@ -103,6 +105,9 @@ func (d *dryRun) next() (next event, ok bool) {
 		next, d.answers = d.answers[0], d.answers[1:]
 	case len(d.deadlines) > 0:
 		next, d.deadlines = d.deadlines[0], d.deadlines[1:]
+		if due := next.at.Time(); due.After(d.now) {
+			d.now = due
+		}
 	default:
 		return next, false
 	}
@@ -123,7 +128,7 @@ type trial struct {
 }
 
 func (t *trial) stepper() Stepper {
-	return Stepper{Version: t.run.version, Source: t.run, Now: t.now, NewID: func() ids.ID { return t.ids.Next(t.now) }, trial: t}
+	return Stepper{Version: t.run.version, Source: t.run, Now: t.now, NewID: func() ids.ID { return t.ids.Next(t.began) }, trial: t}
 }
 
 func (t *trial) soon(happen func() ([]Wake, error)) {
@@ -170,6 +175,8 @@ func (t *trial) commit(c *Changes) error {
 		return tooMuch(fmt.Sprintf("has more than %d steps", MaxDryRunSteps))
 	case t.bytes > MaxDryRunBytes:
 		return tooLarge()
+	case t.now.Year()-t.began.Year() > MaxDryRunYears:
+		return tooMuch(fmt.Sprintf("waits for more than %d years", MaxDryRunYears))
 	}
 	for _, request := range c.Send {
 		t.send(t.reply(&request))

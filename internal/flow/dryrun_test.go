@@ -67,14 +67,17 @@ func TestDryRuns(t *testing.T) {
 		"a failed wait":    {approval, simulations{"w": {Exit: tarry.StepError}}, "", failed, `was simulated`},
 		"a timeout": {`{id: w, wait: {callbacks: [ann], timeout: 1h}, on: {timeout: {steps: [{id: s, set: "{{ w.pending }}"}]}}}`,
 			simulations{"w": {Exit: tarry.StepTimeout}}, "", stopped, `["ann"]`},
-		"people win a race":    {race, nil, "", complete, `{"asked":null}`},
-		"or the first timer":   {race, simulations{"w": {Exit: tarry.StepTimeout}}, "", complete, `{"soon":null}`},
-		"a bad instant":        {`{id: w, wait: {until: "{{ 'soon' }}"}}`, nil, "", failed, `until: `},
-		"a called flow":        {`{id: c, call: {flow: sub}}, {id: s, set: "{{ c.payload.id }}"}`, simulations{"c.get": body(`{"id":1}`)}, "", complete, `1`},
-		"no reply in the call": {`{id: c, call: {flow: sub}}, {id: s, set: "{{ c.payload.id }}"}`, nil, "", failed, `--simulate c.get=@`},
-		"a simulated call":     {`{id: c, call: {flow: elsewhere}}`, simulations{"c": body(`2`)}, "", complete, `2`},
-		"one step":             {`{id: e, each: {in: [1, 2], steps: [{id: s, set: "{{ $item }}"}, {id: f, fail: x}]}}`, nil, "s", complete, `1`},
-		"one step that fails":  {`{id: f, fail: x, on: {error: continue}}`, nil, "f", failed, `failed: x`},
+		"people win a race":  {race, nil, "", complete, `{"asked":null}`},
+		"or the first timer": {race, simulations{"w": {Exit: tarry.StepTimeout}}, "", complete, `{"soon":null}`},
+		"timers add up": {`{id: p, parallel: {join: first, branches: {
+			twice: [{id: a, wait: {duration: 1d}}, {id: b, wait: {duration: 1d}}], once: [{id: c, wait: {duration: 36h}}]}}}`, nil, "", complete, `{"once":null}`},
+		"a lost timer takes no time": {race + `, {id: s, set: "{{ new Date() }}"}`, nil, "", complete, `"2027-01-01T00:00:00.000Z"`},
+		"a bad instant":              {`{id: w, wait: {until: "{{ 'soon' }}"}}`, nil, "", failed, `until: `},
+		"a called flow":              {`{id: c, call: {flow: sub}}, {id: s, set: "{{ c.payload.id }}"}`, simulations{"c.get": body(`{"id":1}`)}, "", complete, `1`},
+		"no reply in the call":       {`{id: c, call: {flow: sub}}, {id: s, set: "{{ c.payload.id }}"}`, nil, "", failed, `--simulate c.get=@`},
+		"a simulated call":           {`{id: c, call: {flow: elsewhere}}`, simulations{"c": body(`2`)}, "", complete, `2`},
+		"one step":                   {`{id: e, each: {in: [1, 2], steps: [{id: s, set: "{{ $item }}"}, {id: f, fail: x}]}}`, nil, "s", complete, `1`},
+		"one step that fails":        {`{id: f, fail: x, on: {error: continue}}`, nil, "f", failed, `failed: x`},
 	} {
 		t.Run(name, func(t *testing.T) {
 			run, err := tryDry(t, "steps: ["+c.steps+"]", tarry.RunRequest{Simulate: c.simulate, Step: c.step})
@@ -86,6 +89,22 @@ func TestDryRuns(t *testing.T) {
 			}
 		})
 	}
+}
+
+func TestADryRunsClockMovesOverItsWaits(t *testing.T) {
+	run, err := tryDry(t, `steps:
+	- {id: a, wait: {duration: 2d}}
+	- {id: b, wait: {timeout: 1h}, on: {timeout: continue}}
+	- {id: c, wait: {until: 2027-01-02}}
+	- {id: d, wait: {until: "{{ new Date(Date.now() + 60_000) }}"}}
+	- {id: s, set: "{{ [c.metadata.wait.waitedMs, d.metadata.wait.waitedMs, new Date(), new Date(0) instanceof Date, Date().slice(0, 15)] }}"}`,
+		tarry.RunRequest{Simulate: simulations{"b": {Exit: tarry.StepTimeout}}})
+	if err != nil {
+		t.Fatal(err)
+	}
+	equal(t, "output", string(run.Output)+run.Error, `[0,60000,"2027-01-03T01:01:00.000Z",true,"Sun Jan 03 2027"]`)
+	equal(t, "due", run.Steps[1].DueAt.String(), "2027-01-03T01:00:00.000Z")
+	equal(t, "ended", run.EndedAt.String(), "2027-01-03T01:01:00.000Z")
 }
 
 func TestADryRunListsCalledStepsAndAnUntestedOne(t *testing.T) {
@@ -133,6 +152,8 @@ func TestADryRunIsBounded(t *testing.T) {
 	_, err = tryDry(t, `steps: [{id: w, wait: {callbacks: "{{ $json.items }}"}}]`,
 		tarry.RunRequest{Input: []byte(names(200)), Simulate: simulations{"w": {Body: []byte(names(10_000))}}})
 	wantProblem(t, err, http.StatusUnprocessableEntity, "more than 128 MiB")
+	_, err = tryDry(t, `steps: [{id: r, repeat: {max: 2000, until: false, steps: [{id: w, wait: {duration: 3650d}}]}}]`, tarry.RunRequest{})
+	wantProblem(t, err, http.StatusUnprocessableEntity, "more than 1000 years")
 
 	ctx, cancel := context.WithCancel(t.Context())
 	cancel()

@@ -115,7 +115,7 @@ func (x *execution) proceedRepeat(i *instance) error {
 	round := i.step.Blocks[0]
 	if i.Done > 0 {
 		at := &scope{x: x, block: round, prefix: i.loopPrefix(i.Done - 1), input: i.Last}
-		over, err := x.holds(&expr.Renderer{Scope: at}, round.Condition)
+		over, err := x.holds(at.renderer(), round.Condition)
 		if err != nil {
 			return err
 		}

@@ -24,6 +24,14 @@ type scope struct {
 	ownWait ids.ID // of the wait step whose settings are rendered
 }
 
+func (s *scope) renderer() *expr.Renderer {
+	renderer := &expr.Renderer{Scope: s}
+	if s.x.trial != nil {
+		renderer.NowMs = s.x.Now.UnixMilli()
+	}
+	return renderer
+}
+
 // prefixOf returns the prefix of a block that this place is within.
 func (s *scope) prefixOf(outer *Block) string {
 	prefix := s.prefix

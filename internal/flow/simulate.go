@@ -155,7 +155,7 @@ func (t *trial) end(w *memoryWait, s tarry.Simulation, field string) error {
 		w.state.Status, w.state.EndedAt, w.state.Note = tarry.StatusFailed, now, simulated
 		return nil
 	case s.Exit == tarry.StepTimeout, w.Plan.Mode != tarry.ModeWebhook:
-		return w.apply(wait.Tick{}, w.state.DueAt)
+		return w.apply(wait.Tick{}, now)
 	case s.Exit == tarry.StepComplete && s.Body == nil:
 		var summary wait.Summary
 		summary, w.calls = wait.DryRun(w.Plan, now)

@@ -117,7 +117,7 @@ func (s Stepper) newRun(start Start, caller Caller) (*execution, error) {
 // one that the start replaces is not evaluated.
 func (x *execution) identify(start Start, trigger ref) error {
 	flow, h := x.Version.Flow, &x.changes.Header
-	renderer := &expr.Renderer{Scope: &scope{x: x, block: flow.Body, input: trigger}}
+	renderer := (&scope{x: x, block: flow.Body, input: trigger}).renderer()
 	text := func(field string, value *expr.Value) (string, error) {
 		raw, err := x.render(renderer, value)
 		if fault, ok := errors.AsType[*expr.Error](err); ok {

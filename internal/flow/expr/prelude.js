@@ -1,6 +1,6 @@
 // Runs one compiled expression in a fresh VM. It returns two lines: the
 // placeholders that were asked for, and the value as JSON, empty for undefined.
-function $evaluate(expression, names, data, hasLongNumbers, markerStart, markerEnd, firstSlot) {
+function $evaluate(expression, names, data, hasLongNumbers, markerStart, markerEnd, firstSlot, nowMs) {
   "use strict";
   const { parse, stringify, rawJSON } = JSON;
   const { apply } = Reflect;
@@ -11,6 +11,14 @@ function $evaluate(expression, names, data, hasLongNumbers, markerStart, markerE
   globalThis.callbackUrl = (party) => marker("callbackUrl", party);
   for (const name of ["$callbackUrl", "$party"]) {
     Object.defineProperty(globalThis, name, { get: () => marker(name, "") });
+  }
+
+  if (nowMs !== 0) {
+    Date.now = () => nowMs;
+    globalThis.Date = new Proxy(Date, {
+      apply: (Real) => `${new Real(nowMs)}`,
+      construct: (Real, parts, target) => Reflect.construct(Real, parts.length > 0 ? parts : [nowMs], target),
+    });
   }
 
   const BASE64 = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";

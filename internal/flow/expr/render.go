@@ -68,6 +68,7 @@ func Errorf(format string, args ...any) error { return &Error{Message: fmt.Sprin
 type Renderer struct {
 	Scope Scope
 	Limit time.Duration // MaxTime when zero
+	NowMs int64         // where Date's clock stands still; the machine's clock when zero
 
 	Slots Slots
 	Spent time.Duration // in JavaScript
@@ -225,7 +226,7 @@ func (r *Renderer) script(e *Expression, data []byte) ([]byte, error) {
 		markerStart = r.Slots.stem() + rawSign
 	}
 	text, spent, err := e.run(cmp.Or(r.Limit, MaxTime)-r.Spent,
-		strings.Join(e.roots(), ","), string(data), hasLongNumbers(data), markerStart, markerEnd, len(r.Slots.Slots))
+		strings.Join(e.roots(), ","), string(data), hasLongNumbers(data), markerStart, markerEnd, len(r.Slots.Slots), float64(r.NowMs))
 	r.Spent += spent
 	if err != nil {
 		return nil, err
