@@ -35,9 +35,19 @@ type Stepper struct {
 	trial *trial
 }
 
+// LabelError refuses a start whose key is known. If the flow has seen that key,
+// the start is a repeat, which needs no labels.
+type LabelError struct {
+	Key string
+	error
+}
+
+func (e *LabelError) Unwrap() error { return e.error }
+
 // Start begins a run, and steps it as far as the budget goes, which is at least
 // its first step. If the flow has seen Header.Key, throw the Changes away. A key
-// or label that cannot be made is a 422. Start reads no rows.
+// or label that cannot be made is a 422, which for a label of the file is in a
+// *LabelError. Start reads no rows.
 func (s Stepper) Start(start Start) (changes *Changes, err error) {
 	defer catch(&err)
 	x, err := s.newRun(start, Caller{})
@@ -145,6 +155,9 @@ func (x *execution) identify(start Start, trigger ref) error {
 	if len(start.Labels)+len(flow.Labels) == 0 {
 		return nil
 	}
+	if err := wait.CheckLabels(start.Labels); err != nil {
+		return err
+	}
 	h.Labels = map[string]string{}
 	maps.Copy(h.Labels, start.Labels)
 	for _, label := range flow.Labels {
@@ -152,8 +165,11 @@ func (x *execution) identify(start Start, trigger ref) error {
 			continue
 		}
 		if h.Labels[label.Name], err = text("labels."+label.Name, label.Value); err != nil {
-			return err
+			return &LabelError{h.Key, err}
 		}
 	}
-	return wait.CheckLabels(h.Labels)
+	if err := wait.CheckLabels(h.Labels); err != nil {
+		return &LabelError{h.Key, err}
+	}
+	return nil
 }

@@ -1,6 +1,7 @@
 package runner
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"net/http"
@@ -81,12 +82,29 @@ func (r *Runner) start(ctx context.Context, name string, start flow.Start) (run 
 		}
 		run, parked, err = r.startVersion(ctx, version, start)
 		// A refusal may be the fault of a version that another node has replaced.
-		if !errors.Is(err, errStale) && (!guessed || !problem.Is(err, http.StatusUnprocessableEntity)) {
-			return run, parked, err
+		if errors.Is(err, errStale) || guessed && problem.Is(err, http.StatusUnprocessableEntity) {
+			r.flows.newest.Remove(name)
+			continue
 		}
-		r.flows.newest.Remove(name)
+		if refused, ok := errors.AsType[*flow.LabelError](err); ok && refused.Key != "" {
+			run, err = r.repeated(ctx, name, refused)
+		}
+		return run, parked, err
 	}
 	return nil, nil, store.ErrContended
+}
+
+// repeated returns the run that a refused start repeats, and else the refusal.
+func (r *Runner) repeated(ctx context.Context, name string, refused *flow.LabelError) (*loaded, error) {
+	found, err := r.Store.FindRuns(ctx, store.RunFilter{Flow: name, Key: refused.Key}, 0, 1)
+	if err != nil || len(found) == 0 {
+		return nil, cmp.Or[error](err, refused)
+	}
+	run, err := r.load(ctx, found[0], false)
+	if problem.Is(err, http.StatusNotFound) { // it has just been purged
+		return nil, refused
+	}
+	return run, err
 }
 
 func (r *Runner) startVersion(ctx context.Context, version *flow.Version, start flow.Start) (*loaded, map[ids.ID]*wait.Spec, error) {
