@@ -98,7 +98,7 @@ func (run *loaded) commit(changes *flow.Changes, consumed []ids.ID) error {
 	}
 	after, before, header := run.after(changes), &run.header, &changes.Header
 	run.remember(id, after)
-	if header.Status.Ended() && header.Status != before.Status {
+	if header.Status.Ended() && (!before.Status.Ended() || header.Retries > before.Retries) {
 		run.announceEnd(header, after)
 	}
 	return nil

@@ -140,9 +140,10 @@ func (tx *Tx) SaveRun(c *flow.Changes, header []byte) {
 	if status != held.status {
 		w = updateRun
 		tx.tallies[RunsLive] += flag(!h.Status.Ended()) - flag(!isNew && !valueOf(runStatuses, held.status).Ended())
-		if h.Caller.Run == 0 { // a called run is kept as long as its caller
-			held.idleSince = sql.NullInt64{Int64: int64(h.EndedAt), Valid: h.Status.Ended()}
-		}
+	}
+	// A retry that fails at once moves the end but not the status. A called run is kept as long as its caller.
+	if idleSince := (sql.NullInt64{Int64: int64(h.EndedAt), Valid: h.Status.Ended()}); idleSince != held.idleSince && h.Caller.Run == 0 {
+		w, held.idleSince = updateRun, idleSince
 	}
 	if isNew {
 		w = insertRun
