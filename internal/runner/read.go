@@ -16,8 +16,8 @@ import (
 	"github.com/tarry/tarry/internal/store"
 )
 
-// StepsShown is how many steps come with a run. Steps pages through the rest.
-const StepsShown = 1000
+// stepsShown is how many steps come with a run. Steps pages through the rest.
+const stepsShown = 1000
 
 // Read returns a run with its first steps, and their inputs and outputs if asked.
 func (r *Runner) Read(ctx context.Context, id ids.ID, withValues bool) (*tarry.Run, error) {
@@ -50,7 +50,7 @@ func (run *loaded) view(ctx context.Context, withValues bool) (*tarry.Run, error
 	s, rows, next := &source{Runner: run.Runner, ctx: ctx, run: run.run}, run.run.Rows, "" // others may share run
 	if !run.run.Whole {
 		var err error
-		if rows, next, err = s.stepRows(0, StepsShown); err != nil {
+		if rows, next, err = s.stepRows(0, stepsShown); err != nil {
 			return nil, err
 		}
 	}
@@ -72,7 +72,7 @@ func (s *source) addSetbacks(steps []tarry.RunStep) error {
 	if len(sending) == 0 {
 		return nil
 	}
-	setbacks, err := s.Store.Setbacks(s.ctx, s.run.ID, StepsShown)
+	setbacks, err := s.Store.Setbacks(s.ctx, s.run.ID, stepsShown)
 	for _, setback := range setbacks {
 		if step := sending[setback.Path]; step != nil {
 			step.Error = fmt.Sprintf("Attempt %d failed, and it will be tried again: %s", setback.Attempt, setback.Cause)
@@ -136,14 +136,19 @@ func (r *Runner) Step(ctx context.Context, id ids.ID, path string, withValues bo
 
 // LiveSteps returns the first steps of a run that are running or waiting, wherever they are in it.
 func (r *Runner) LiveSteps(ctx context.Context, id ids.ID, limit int) ([]tarry.RunStep, error) {
-	if _, err := r.load(ctx, id, false); err != nil {
-		return nil, err
-	}
-	rows, err := r.Store.LiveRows(ctx, id, "", "", limit)
+	run, err := r.load(ctx, id, false)
 	if err != nil {
 		return nil, err
 	}
-	return flow.ViewSteps(rows, nil)
+	rows, err := run.Live("", "", limit)
+	if err != nil {
+		return nil, err
+	}
+	steps, err := flow.ViewSteps(rows, nil)
+	if err != nil {
+		return nil, err
+	}
+	return steps, run.addSetbacks(steps)
 }
 
 // List returns a page of runs without their outputs and steps, newest first.
