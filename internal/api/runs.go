@@ -2,6 +2,7 @@ package api
 
 import (
 	"slices"
+	"strconv"
 
 	"github.com/tarry/tarry"
 	"github.com/tarry/tarry/internal/flow"
@@ -25,14 +26,15 @@ func (a *API) runOperations() []operation {
 		params: []param{blockParam, valuesParam}, answers: theRun, handle: withRunID(a.getRun),
 	}, {
 		method: "GET", path: "/v1/runs/{id}/steps", id: "listRunSteps", summary: "List a run's steps, in the order in which they began.",
-		params:  append([]param{valuesParam, {name: "live", doc: "true lists only the first steps that are running or waiting, by path."}}, pageParams...),
+		params:  append([]param{valuesParam, {name: "live", doc: "true lists only the steps that are running or waiting, without paging."}}, pageParams...),
 		answers: map[int]any{200: tarry.StepPage{}}, handle: withRunID(a.listSteps),
 	}, {
 		method: "POST", path: "/v1/runs/{id}/cancel", id: "cancelRun", summary: "Cancel a run, with its waits, requests and called runs.",
 		request: tarry.CancelRequest{}, answers: theRun, handle: withRunID(a.cancelRun),
 	}, {
 		method: "POST", path: "/v1/runs/{id}/retry", id: "retryRun", summary: "Take a failed run up again at the step that failed.",
-		answers: theRun, handle: withRunID(func(c *call, id ids.ID) error { return c.answer(a.Runner.Retry(c.Context(), id)) }),
+		params:  []param{{name: "retries", doc: "The run's retries as you last saw it. A run that has had more is left as it is, so the request is safe to repeat."}},
+		answers: theRun, handle: withRunID(a.retryRun),
 	}, {
 		method: "POST", path: "/v1/runs/cancel", id: "cancelRuns", summary: "Cancel every run that has these labels.",
 		request: tarry.CancelMatchingRequest{}, answers: map[int]any{200: tarry.Cancelled{}}, handle: a.cancelRuns,
@@ -96,6 +98,18 @@ func (a *API) cancelRun(c *call, id ids.ID) error {
 		return err
 	}
 	return c.answer(a.Runner.Cancel(c.Context(), id, cancel.Reason))
+}
+
+func (a *API) retryRun(c *call, id ids.ID) error {
+	text := c.query.Get("retries")
+	if text == "" {
+		return c.answer(a.Runner.Retry(c.Context(), id))
+	}
+	retries, err := strconv.Atoi(text)
+	if err != nil || retries < 0 {
+		return problem.Invalid("retries", "is %s; it must be a whole number from 0", problem.Quote(text))
+	}
+	return c.answer(a.Runner.RetryOnce(c.Context(), id, retries))
 }
 
 func (a *API) cancelRuns(c *call) error {

@@ -96,8 +96,26 @@ func (r *Runner) CancelMatching(ctx context.Context, labels map[string]string, r
 
 // Retry takes a failed run up again at the step that failed.
 func (r *Runner) Retry(ctx context.Context, id ids.ID) (*tarry.Run, error) {
+	return r.retry(ctx, id, flow.Stepper.Retry)
+}
+
+// RetryOnce is Retry for a caller who saw the run after this many retries. If it
+// has had more, it is left as it is, so the call is safe to repeat.
+func (r *Runner) RetryOnce(ctx context.Context, id ids.ID, retries int) (*tarry.Run, error) {
+	return r.retry(ctx, id, func(stepper flow.Stepper, header flow.Header) (*flow.Changes, error) {
+		switch {
+		case header.Retries > retries:
+			return nil, nil
+		case header.Retries < retries:
+			return nil, problem.New(http.StatusConflict, "The run's count of retries is %d, not %d.", header.Retries, retries)
+		}
+		return stepper.Retry(header)
+	})
+}
+
+func (r *Runner) retry(ctx context.Context, id ids.ID, step func(flow.Stepper, flow.Header) (*flow.Changes, error)) (*tarry.Run, error) {
 	_, err := r.change(ctx, id, news{}, func(run *loaded, stepper flow.Stepper) (*flow.Changes, []ids.ID, error) {
-		changes, err := stepper.Retry(run.header)
+		changes, err := step(stepper, run.header)
 		return changes, nil, err
 	})
 	if err != nil {
