@@ -79,15 +79,17 @@ func (r *Request) Prepare(values expr.Values) (*Outgoing, error) {
 }
 
 // encodeBody sends JSON unless the file names another type: then a string is
-// sent as it is, and an object as a form.
+// sent as it is, and an object as a form, or as JSON if the type is akin to it.
 func encodeBody(body []byte, contentType string) ([]byte, error) {
 	mediaType, _, _ := mime.ParseMediaType(contentType)
 	text, isText := jsonio.String(body)
 	switch {
-	case body == nil, contentType == "", strings.Contains(mediaType, "json"):
+	case body == nil, contentType == "", strings.HasSuffix(mediaType, "/json"), strings.HasSuffix(mediaType, "+json"):
 		return body, nil
 	case isText:
 		return []byte(text), nil
+	case strings.Contains(mediaType, "json"):
+		return body, nil
 	case mediaType != formType || body[0] != '{':
 		return nil, problem.Invalid("body", "must be a string for this content-type, or an object for %s", formType)
 	}

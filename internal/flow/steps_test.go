@@ -133,10 +133,13 @@ func TestAFailedRequestKeepsItsReply(t *testing.T) {
 
 func TestRequests(t *testing.T) {
 	for settings, want := range map[string]string{
-		`body: {a: "{{ $json }}"}`:                                    `POST application/json {"a":"x&y"} false 2m0s 15m0s`,
-		`method: put, body: "{{ $json }}", timeout: 5s, retryFor: 1h`: `PUT application/json "x&y" true 5s 1h0m0s`,
-		`method: PATCH, idempotent: true`:                             `PATCH   true 2m0s 15m0s`,
-		`headers: {Content-Type: text/plain}, body: "{{ $json }}"`:    `POST text/plain x&y false 2m0s 15m0s`,
+		`body: {a: "{{ $json }}"}`:                                                                                              `POST application/json {"a":"x&y"} false 2m0s 15m0s`,
+		`method: put, body: "{{ $json }}", timeout: 5s, retryFor: 1h`:                                                           `PUT application/json "x&y" true 5s 1h0m0s`,
+		`method: PATCH, idempotent: true`:                                                                                       `PATCH   true 2m0s 15m0s`,
+		`headers: {Content-Type: text/plain}, body: "{{ $json }}"`:                                                              `POST text/plain x&y false 2m0s 15m0s`,
+		`headers: {content-type: application/x-ndjson}, body: "{{ $json }}"`:                                                    `POST application/x-ndjson x&y false 2m0s 15m0s`,
+		`headers: {content-type: application/ld+json}, body: "{{ $json }}"`:                                                     `POST application/ld+json "x&y" false 2m0s 15m0s`,
+		`headers: {content-type: application/x-amz-json-1.1}, body: {a: 1}`:                                                     `POST application/x-amz-json-1.1 {"a":1} false 2m0s 15m0s`,
 		`headers: {content-type: application/x-www-form-urlencoded}, body: {a: "{{ $json }}", b: [1, "{{ secret('TOKEN') }}"]}`: `POST application/x-www-form-urlencoded a=x%26y&b=1&b=s3cret false 2m0s 15m0s`,
 	} {
 		p := start(t, `steps: [{id: h, http: {url: "https://a.example", `+settings+`}}]`, `"x&y"`)
