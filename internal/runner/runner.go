@@ -128,6 +128,7 @@ func (r *Runner) enqueue(id ids.ID, latest news) {
 		r.awake[id] = latest
 	default:
 		r.overflow = true
+		r.recent.Remove(id) // or its next wake-up would be heard alone, ahead of this one
 	}
 }
 
@@ -146,6 +147,9 @@ func (r *Runner) work(ctx context.Context) {
 		r.mu.Unlock()
 
 		more, _, err := r.advance(ctx, id, only)
+		if err != nil {
+			r.recent.Remove(id) // as in enqueue: its wake-ups are left on disk
+		}
 		damaged := err != nil && ctx.Err() == nil && r.Engine.Explain(err).Status != http.StatusServiceUnavailable
 
 		r.mu.Lock()

@@ -10,8 +10,10 @@ import (
 	"github.com/tarry/tarry/internal/courier"
 	"github.com/tarry/tarry/internal/engine"
 	"github.com/tarry/tarry/internal/flow"
+	"github.com/tarry/tarry/internal/ids"
 	"github.com/tarry/tarry/internal/metrics"
 	"github.com/tarry/tarry/internal/store"
+	"github.com/tarry/tarry/internal/wait"
 )
 
 func must[T any](value T, err error) T {
@@ -59,5 +61,42 @@ func TestARunThatEndsBeforeItsStartIsAnsweredBlocksNoRead(t *testing.T) {
 	defer stop()
 	if run, err := r.Await(ctx, id, time.Hour, false); err != nil || run.Status != tarry.RunComplete {
 		t.Fatalf("got %+v, %v", run, err)
+	}
+}
+
+func TestAWakeUpThatFoundTheQueueFullIsNotOvertaken(t *testing.T) {
+	var r *Runner
+	r = newRunner(t, newStore(t), func(runs []engine.Woken) { r.Woken(runs) })
+	must(r.PutFlow(t.Context(), "race", []byte(`steps: [{id: race, parallel: {join: first, branches: {
+  veto: [{id: first, wait: {}}], window: [{id: second, wait: {}, on: {cancelled: continue}}]}}}]`)))
+	run := must(r.Read(t.Context(), must(r.Trigger(t.Context(), "race", flow.Start{})), false))
+	cancel := func(step tarry.RunStep) {
+		id, _ := ids.Parse(wait.IDPrefix, step.WaitID)
+		err := r.Engine.Do(t.Context(), &engine.Command{
+			Lock: func(locks *store.Locks) { locks.Waits = append(locks.Waits, id) },
+			Apply: func(tx *engine.Tx) error {
+				_, err := tx.Apply(id, wait.Cancel{})
+				return err
+			},
+		})
+		if err != nil {
+			t.Fatal(err)
+		}
+	}
+
+	for range maxQueued {
+		r.queue <- 0
+	}
+	cancel(run.Steps[1])
+	for range maxQueued {
+		<-r.queue
+	}
+	cancel(run.Steps[2])
+	id := <-r.queue
+	if _, _, err := r.advance(t.Context(), id, r.awake[id].only); err != nil {
+		t.Fatal(err)
+	}
+	if run = must(r.Read(t.Context(), id, false)); run.FailedBy == nil || run.FailedBy.Step != "first" {
+		t.Errorf("the run is %s, though the wait that ended first fails it", run.Status)
 	}
 }
