@@ -4,6 +4,8 @@ import (
 	"bytes"
 	"errors"
 	"io"
+	"regexp"
+	"slices"
 	"strings"
 	"unicode/utf8"
 
@@ -122,6 +124,10 @@ func (r *reader) syntaxFault(source []byte, err error) {
 		where = position{load.ContextMark.Line, load.ContextMark.Column}
 	}
 	if lines := strings.Split(string(source), "\n"); where.line >= 1 && where.line <= len(lines) {
+		// A no-break space makes plain text of a key, which is noticed only at the next key.
+		if at := findNoBreakSpace(lines[:where.line]); at.line > 0 && strings.HasPrefix(load.Message, "mapping values") {
+			where = at
+		}
 		line := lines[where.line-1]
 		before, _, templated := strings.Cut(line, "{{")
 		switch {
@@ -138,6 +144,18 @@ func (r *reader) syntaxFault(source []byte, err error) {
 		}
 	}
 	r.at(where, "", "is not valid YAML: %s%s", strings.TrimSpace(load.Message+" "+load.ContextMsg), advice)
+}
+
+var keyAndNoBreakSpace = regexp.MustCompile(`^[ -]*\w+:\x{A0}`)
+
+// findNoBreakSpace returns the last one that follows a key, or the zero position.
+func findNoBreakSpace(lines []string) position {
+	for i, line := range slices.Backward(lines) {
+		if key := keyAndNoBreakSpace.FindString(line); key != "" {
+			return position{i + 1, utf8.RuneCountInString(key)}
+		}
+	}
+	return position{}
 }
 
 func (r *reader) fromYAML(n *node, y *yaml.Node, depth int) {
