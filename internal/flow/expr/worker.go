@@ -24,8 +24,8 @@ const (
 	maxQueueTime = 30 * time.Second
 	killGrace    = 250 * time.Millisecond // for the VM to stop by itself
 	idleLife     = 10 * time.Second
-	// A worker that has handled this much is replaced, to give its memory back.
-	largeJobBytes = 4 << 20
+	// A worker that has returned this much is replaced, to give its memory back.
+	largeResultBytes = 4 << 20
 )
 
 // ErrBusy says that no VM could be had. The template is not at fault, so try again.
@@ -165,7 +165,7 @@ func (e *Expression) run(limit time.Duration, arguments ...any) (string, time.Du
 		if err = w.jobs.Encode(job{e.bytecode, limit, arguments}); err == nil {
 			err = w.results.Decode(&result)
 		}
-		if err != nil || result.Thrown != "" && result.Spent > killGrace/10 || len(result.Text) > largeJobBytes {
+		if err != nil || result.Thrown != "" && result.Spent > killGrace/10 || len(result.Text) > largeResultBytes {
 			w.stop()
 		} else {
 			p.put(w)
