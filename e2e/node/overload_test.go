@@ -15,6 +15,7 @@ import (
 
 	"github.com/tarry/tarry"
 	"github.com/tarry/tarry/internal/body"
+	"github.com/tarry/tarry/internal/n8n"
 	"github.com/tarry/tarry/internal/testkit"
 )
 
@@ -167,6 +168,32 @@ func TestSlowReadersOfLargeResults(t *testing.T) {
 			must(t, reader.Close())
 		}
 		persist(func() testkit.Reply { return begin(t, p, http.MethodGet, "/v1/waits/"+w.ID, 0).reply() }).Is(http.StatusOK)
+	})
+}
+
+func TestSlowReadersOfLargePagesAndProtocolAnswers(t *testing.T) {
+	t.Parallel()
+	underSiege(t, func(p *testkit.Process) {
+		text := strings.Repeat("x", 15<<20)
+		answered := p.Create(`{"callbacks": ["a", "b"], "approval": {}, "reveal": true}`).CallbackURLs["a"]
+		p.Answer(answered, `{"decision": "approved", "comment": "`+text+`"}`).Is(http.StatusOK)
+		p.Call(http.MethodPost, n8n.Prefix+"/register", `{"executionId": "7", "resumeUrl": "http://n8n.test/", "expectedCalls": [{"matchKey": "a"}, {"matchKey": "b"}]}`).Is(http.StatusOK)
+		p.Call(http.MethodPost, n8n.Prefix+"/callback/7", `{"matchKey": "a", "payload": "`+text+`"}`).Is(http.StatusOK)
+		urls := []string{answered, p.Create(`{"approval": {"text": "%s"}}`, text).CallbackURL, n8n.Prefix + "/status/7"}
+
+		readers := make([]exchange, 60*len(urls))
+		for i := range readers {
+			readers[i] = begin(t, p, http.MethodGet, urls[i%len(urls)], 0)
+		}
+		var answers tally
+		together(len(readers), func(i int) { answers.add(readers[i].head(), http.StatusOK) })
+		t.Logf("answers by status: %v", answers.counts)
+		for _, reader := range readers {
+			must(t, reader.Close())
+		}
+		for _, url := range urls {
+			persist(func() testkit.Reply { return begin(t, p, http.MethodGet, url, 0).reply() }).Is(http.StatusOK)
+		}
 	})
 }
 

@@ -79,7 +79,7 @@ func (h *Handler) readCall(w http.ResponseWriter, r *http.Request, token, query 
 		return call, release, err
 	}
 	call = wait.Call{Query: body.Query(query), Headers: keptHeaders(r.Header, token)}
-	call.Body, err = body.Decode(r.Header.Get("Content-Type"), raw)
+	call.Body, err = body.Decode(r.Header.Get("Content-Type"), withoutToken(raw, token)) // before base64 hides it
 	return call, release, err
 }
 

@@ -11,6 +11,7 @@ import (
 	"html/template"
 	"maps"
 	"net/http"
+	"slices"
 	"strings"
 	"sync"
 	"time"
@@ -19,6 +20,7 @@ import (
 	"github.com/tarry/tarry"
 	"github.com/tarry/tarry/internal/engine"
 	"github.com/tarry/tarry/internal/jsonio"
+	"github.com/tarry/tarry/internal/problem"
 	"github.com/tarry/tarry/internal/respond"
 	"github.com/tarry/tarry/internal/wait"
 )
@@ -34,6 +36,12 @@ var (
 		sum := sha256.Sum256([]byte(pageStyle))
 		return "default-src 'none'; style-src 'sha256-" + base64.StdEncoding.EncodeToString(sum[:]) + "'; img-src data:; base-uri 'none'; form-action 'self'; frame-ancestors 'none'"
 	})
+)
+
+// What the page shows of answers that have been given.
+const (
+	maxOwnValueBytes = 32 << 10
+	maxCommentBytes  = 2000
 )
 
 // page is all that the template shows.
@@ -84,14 +92,21 @@ func setPageHeaders(header http.Header) {
 }
 
 func (v *visit) render(status int, p *page) error {
-	p.Style = template.CSS(pageStyle)
-	var html bytes.Buffer
-	if err := pageTemplate().Execute(&html, p); err != nil {
-		return err
+	const copies = 6 // of text on its way to the browser, when much of it is escaped
+	size := len(p.Text)
+	for _, c := range slices.Concat(p.Controls, p.Answer) {
+		size += len(c.Value)
 	}
-	setPageHeaders(v.w.Header())
-	_, _ = (&respond.Stream{ResponseWriter: v.w, Status: status}).Write(html.Bytes())
-	return nil
+	p.Style = template.CSS(pageStyle)
+	return v.Engine.WithRoom(v.r.Context(), copies*size, func() error {
+		var html bytes.Buffer
+		if err := pageTemplate().Execute(&html, p); err != nil {
+			return err
+		}
+		setPageHeaders(v.w.Header())
+		_, _ = (&respond.Stream{ResponseWriter: v.w, Status: status}).Write(html.Bytes())
+		return nil
+	})
 }
 
 func (v *visit) newPage() *page {
@@ -104,17 +119,16 @@ func (v *visit) showPage(refusal *tarry.Problem) error {
 	if err != nil {
 		return err
 	}
-	own, err := result.Call(v.r.Context(), v.place)
-	if err != nil {
-		return err
-	}
 	p, status := v.newPage(), http.StatusOK
 	if refusal != nil {
 		status = refusal.Status
 	}
 	switch {
-	case own != nil:
-		v.addAnswer(p, result, own, refusal != nil)
+	case result.Answered(v.place):
+		err = result.WithCall(v.r.Context(), v.place, func(own *wait.StoredCall) error {
+			v.addAnswer(p, result, own, refusal != nil)
+			return nil
+		})
 	case result.Status.Ended():
 		p.Banner = v.endedBanner(result, refusal != nil)
 	default:
@@ -123,17 +137,18 @@ func (v *visit) showPage(refusal *tarry.Problem) error {
 			p.Deadline, p.TimeLeft = v.spec.LocalTime(result.DueAt), roughly(result.DueAt.Sub(v.Engine.Now()))
 		}
 	}
-	if v.spec.Reveal && result.Expected > 1 {
-		if err := v.addOthers(p, result); err != nil {
-			return err
-		}
+	if err == nil && v.spec.Reveal && result.Expected > 1 {
+		err = v.addOthers(p, result)
+	}
+	if err != nil {
+		return err
 	}
 	return v.render(status, p)
 }
 
 func (v *visit) showRefusal(refusal *tarry.Problem) {
 	known := v.spec != nil && refusal.Status != http.StatusNotFound
-	if known && v.showPage(refusal) == nil {
+	if known && v.r.Method != http.MethodGet && v.showPage(refusal) == nil {
 		return
 	}
 	p := &page{Banner: &banner{"trouble", "This page cannot be shown just now", "Please try again in a moment."}}
@@ -147,7 +162,9 @@ func (v *visit) showRefusal(refusal *tarry.Problem) {
 	if refusal.Status == http.StatusServiceUnavailable {
 		v.w.Header().Set("Retry-After", "1")
 	}
-	_ = v.render(refusal.Status, p)
+	if v.render(refusal.Status, p) != nil {
+		problem.Write(v.w, refusal)
+	}
 }
 
 // controls returns the fields and the comment, with values from a JSON object.
@@ -215,7 +232,7 @@ func (v *visit) addAnswer(p *page, result *engine.Result, own *wait.StoredCall, 
 		if c.Type == tarry.FieldCheckbox && c.Value != "" {
 			c.Value = map[bool]string{true: "Yes", false: "No"}[c.Value == "true"]
 		}
-		if c.Value != "" {
+		if c.Value = shortened(c.Value, maxOwnValueBytes); c.Value != "" {
 			p.Answer = append(p.Answer, c)
 		}
 	}
@@ -246,7 +263,6 @@ func (v *visit) endedBanner(result *engine.Result, refused bool) *banner {
 var errEnoughOthers = errors.New("the page lists no more parties")
 
 func (v *visit) addOthers(p *page, result *engine.Result) error {
-	const maxCommentBytes = 2000
 	listed := min(result.Expected, wait.BriefPending)
 	comments := make([]string, listed)
 	err := result.EachCall(v.r.Context(), func(call *wait.StoredCall) error {
@@ -254,10 +270,7 @@ func (v *visit) addOthers(p *page, result *engine.Result) error {
 			return errEnoughOthers
 		}
 		comment, _ := jsonio.String(jsonio.Child(call.Body(), wait.CommentField))
-		if len(comment) > maxCommentBytes {
-			comment = strings.ToValidUTF8(comment[:maxCommentBytes], "") + "…"
-		}
-		comments[call.Place] = comment
+		comments[call.Place] = shortened(comment, maxCommentBytes)
 		return nil
 	})
 	if err != nil && !errors.Is(err, errEnoughOthers) {
@@ -279,6 +292,13 @@ func (v *visit) addOthers(p *page, result *engine.Result) error {
 	}
 	p.Unlisted = result.Expected - 1 - len(p.Others)
 	return nil
+}
+
+func shortened(text string, maxBytes int) string {
+	if len(text) <= maxBytes {
+		return text
+	}
+	return strings.ToValidUTF8(text[:maxBytes], "") + "…"
 }
 
 // roughly rounds down, so that nobody thinks they have longer than they do.

@@ -135,7 +135,7 @@ func (e *Engine) commit(batch []*Command) (err error) {
 		}
 		return nil
 	})
-	e.remember(tx.changes, err == nil)
+	e.remember(tx.changes, err == nil) // first, or the outbox would find the old state, and drop what it is given
 	if queued != nil {
 		e.outbox.Queued(queued, err == nil)
 	}

@@ -118,9 +118,10 @@ func (e *Engine) Explain(err error) *tarry.Problem {
 	return problem.New(http.StatusInternalServerError, "The server failed. Its log has the cause.")
 }
 
+// Neither says that nothing changed: a request may fail in the read that follows its commit.
 var (
-	errBusy     = problem.New(http.StatusServiceUnavailable, "The server is too busy just now. Nothing was changed; try again.")
-	errStopping = problem.New(http.StatusServiceUnavailable, "The server is stopping. Nothing was changed; try again.")
+	errBusy     = problem.New(http.StatusServiceUnavailable, "The server is too busy just now. The request may not have taken effect; try it again.")
+	errStopping = problem.New(http.StatusServiceUnavailable, "The server is stopping. The request may not have taken effect; try it again.")
 )
 
 // Report logs a failure of background work, unless that work was told to stop.
@@ -135,4 +136,14 @@ func orNotFound(err error, id ids.ID) error {
 		return wait.NotFound(id.Text(wait.IDPrefix))
 	}
 	return err
+}
+
+// Pause sleeps, and returns false if ctx ends first.
+func Pause(ctx context.Context, length time.Duration) bool {
+	select {
+	case <-time.After(length):
+		return true
+	case <-ctx.Done():
+		return false
+	}
 }

@@ -2,11 +2,9 @@ package engine
 
 import (
 	"context"
-	"slices"
 
 	"github.com/tarry/tarry"
 	"github.com/tarry/tarry/internal/ids"
-	"github.com/tarry/tarry/internal/store"
 	"github.com/tarry/tarry/internal/wait"
 )
 
@@ -54,47 +52,4 @@ func (r *Result) LastAttempt(ctx context.Context, delivery ids.ID) (*tarry.Attem
 		}
 	}
 	return nil, err
-}
-
-// SmallData returns the wait's data if that costs no query.
-func (r *Result) SmallData() (data []byte, tooLarge bool) {
-	if leftOut(r.row.Data) {
-		return nil, true
-	}
-	return r.row.Data, false
-}
-
-// WithData lends the wait's data, or nil, within the readers' memory budget.
-func (r *Result) WithData(ctx context.Context, use func([]byte) error) error {
-	release, err := r.reserve(ctx, streamingBytes)
-	if err != nil {
-		return err
-	}
-	defer release()
-	data, err := r.part(ctx, r.row.Data, store.DataPart)
-	if err != nil {
-		return err
-	}
-	return use(data)
-}
-
-// WithCall lends one party's answer, or nil, within the readers' memory budget.
-func (r *Result) WithCall(ctx context.Context, place int, use func(*wait.StoredCall) error) error {
-	release, err := r.reserve(ctx, streamingBytes)
-	if err != nil {
-		return err
-	}
-	defer release()
-	call, err := r.Call(ctx, place)
-	if err != nil {
-		return err
-	}
-	return use(call)
-}
-
-// SmallCalls returns the answers of these parties, by place. One of more than
-// maxBytes comes without its payload.
-func (r *Result) SmallCalls(ctx context.Context, places []int, maxBytes int) (map[int]store.SizedCall, error) {
-	answered := slices.DeleteFunc(slices.Clone(places), func(place int) bool { return !r.Answered(place) })
-	return r.engine.store.SmallCalls(ctx, r.ID, answered, maxBytes)
 }

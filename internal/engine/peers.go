@@ -41,25 +41,6 @@ func (e *Engine) joinPeers(ctx context.Context) {
 	})
 }
 
-// Pause sleeps, and returns false if ctx ends first.
-func Pause(ctx context.Context, length time.Duration) bool {
-	select {
-	case <-time.After(length):
-		return true
-	case <-ctx.Done():
-		return false
-	}
-}
-
-// Announce answers the reads that are blocked on a wait or a run, here and on other nodes.
-func (e *Engine) Announce(id ids.ID, ending any) {
-	e.watchers.tell(id, ending)
-	select {
-	case e.hints <- id:
-	default: // there are no other nodes, or their polling will find it
-	}
-}
-
 func (e *Engine) sendHints(ctx context.Context) {
 	for {
 		var ended []ids.ID

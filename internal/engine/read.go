@@ -21,7 +21,7 @@ type read struct {
 	row       *store.Row
 }
 
-func (*read) size() int { return 0 } // a Row is small
+func (*read) size() int { return 0 } // a Row leaves out what is large
 
 func (e *Engine) readRows(batch []*read) error {
 	list, withCalls := make([]ids.ID, len(batch)), make([]ids.ID, 0, len(batch))

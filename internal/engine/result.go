@@ -3,22 +3,10 @@ package engine
 import (
 	"context"
 	"errors"
-	"io"
-	"time"
+	"slices"
 
-	"github.com/tarry/tarry"
-	"github.com/tarry/tarry/internal/body"
-	"github.com/tarry/tarry/internal/jsonio"
 	"github.com/tarry/tarry/internal/store"
 	"github.com/tarry/tarry/internal/wait"
-)
-
-const (
-	payloadBudgetBytes = 192 << 20 // held by all readers of large waits together
-	pageBudgetBytes    = 32 << 20  // and by those of up to a page, whom slow readers of the large must not hold up
-	maxBudgetDelay     = 10 * time.Second
-	callPageBytes      = 1 << 20
-	streamingBytes     = callPageBytes + body.MaxJSONBytes // the most that a streaming reader holds: a page and one large payload
 )
 
 // Result is a wait as it was at one moment. Large payloads stay in the store
@@ -30,28 +18,10 @@ type Result struct {
 }
 
 func (e *Engine) result(summary wait.Summary, row *store.Row) *Result {
-	return &Result{summary, e, row}
+	return &Result{Summary: summary, engine: e, row: row}
 }
 
 func (r *Result) hasCalls() bool { return len(r.row.Calls) == r.Received() }
-
-func (r *Result) inMemory() bool { return r.hasCalls() && !leftOut(r.row.Data) }
-
-func (r *Result) reserve(ctx context.Context, bytes int) (release func(), err error) {
-	if r.inMemory() {
-		return func() {}, nil
-	}
-	budget, weight := r.engine.payloads, int64(min(r.Bytes, bytes))
-	if weight <= callPageBytes {
-		budget = r.engine.pages
-	}
-	ctx, cancel := context.WithTimeout(ctx, maxBudgetDelay)
-	defer cancel()
-	if err := budget.Acquire(ctx, weight); err != nil {
-		return func() {}, err
-	}
-	return func() { budget.Release(weight) }, nil
-}
 
 func (r *Result) part(ctx context.Context, raw []byte, part store.Part) ([]byte, error) {
 	if !leftOut(raw) {
@@ -95,8 +65,15 @@ func (r *Result) Target(ctx context.Context, channel wait.Channel) (*wait.Target
 	return target, nil
 }
 
-// EachCall yields the calls in the order of their parties, a page in memory at a time.
+// EachCall lends the calls in the order of their parties, within the readers' memory budget.
 func (r *Result) EachCall(ctx context.Context, yield func(*wait.StoredCall) error) error {
+	return r.streaming(ctx, func() error { return r.eachCall(ctx, yield) })
+}
+
+// fewPagesBytes is read in one go, which spares asking for the calls' sizes first.
+const fewPagesBytes = 8 * callPageBytes
+
+func (r *Result) eachCall(ctx context.Context, yield func(*wait.StoredCall) error) error {
 	emit := func(calls []wait.StoredCall) error {
 		for i := range calls {
 			if !calls[i].Intact() {
@@ -110,6 +87,13 @@ func (r *Result) EachCall(ctx context.Context, yield func(*wait.StoredCall) erro
 	}
 	if r.hasCalls() {
 		return emit(r.row.Calls)
+	}
+	if r.Bytes <= fewPagesBytes {
+		if calls, err := r.engine.store.Calls(ctx, &r.State, 0, r.Expected); err != nil {
+			return err
+		} else if len(calls) == r.Received() {
+			return emit(calls)
+		}
 	}
 	heads, sizes, err := r.engine.store.CallHeads(ctx, &r.State)
 	for first, last := 0, 0; err == nil && first < len(heads); first = last {
@@ -127,76 +111,59 @@ func (r *Result) EachCall(ctx context.Context, yield func(*wait.StoredCall) erro
 	return orNotFound(err, r.ID)
 }
 
-// Call returns one party's answer, and nil if there is none.
-func (r *Result) Call(ctx context.Context, place int) (*wait.StoredCall, error) {
+// WithCall lends one party's answer, or nil, within the readers' memory budget.
+func (r *Result) WithCall(ctx context.Context, place int, use func(*wait.StoredCall) error) error {
 	if !r.Answered(place) {
-		return nil, nil
+		return use(nil)
 	}
-	calls, err := r.engine.store.Calls(ctx, &r.State, place, place)
-	if err != nil || len(calls) == 0 {
-		return nil, err
-	}
-	return &calls[0], nil
+	return r.streaming(ctx, func() error {
+		calls, err := r.engine.store.Calls(ctx, &r.State, place, place)
+		switch {
+		case err != nil:
+			return err
+		case len(calls) == 0:
+			return wait.NotFound(r.ID.Text(wait.IDPrefix)) // it was erased meanwhile
+		}
+		return use(&calls[0])
+	})
 }
 
-// loadWhole makes the result outlast its rows.
-func (r *Result) loadWhole(ctx context.Context) (release func(), err error) {
-	if release, err = r.reserve(ctx, payloadBudgetBytes); err != nil {
-		return release, err
+// SmallCalls returns the answers of these parties, by place. One of more than
+// maxBytes comes without its payload.
+func (r *Result) SmallCalls(ctx context.Context, places []int, maxBytes int) (map[int]store.SizedCall, error) {
+	answered := slices.DeleteFunc(slices.Clone(places), func(place int) bool { return !r.Answered(place) })
+	return r.engine.store.SmallCalls(ctx, r.ID, answered, maxBytes)
+}
+
+// SmallData returns the wait's data if that costs no query.
+func (r *Result) SmallData() (data []byte, tooLarge bool) {
+	if leftOut(r.row.Data) {
+		return nil, true
 	}
+	return r.row.Data, false
+}
+
+// WithData lends the wait's data, or nil, within the readers' memory budget.
+func (r *Result) WithData(ctx context.Context, use func([]byte) error) error {
+	return r.streaming(ctx, func() error {
+		data, err := r.part(ctx, r.row.Data, store.DataPart)
+		if err != nil {
+			return err
+		}
+		return use(data)
+	})
+}
+
+// loadWhole makes the result outlast its rows. Its caller holds the room for it.
+func (r *Result) loadWhole(ctx context.Context) (err error) {
 	whole := new(store.Row)
 	if whole.Data, err = r.part(ctx, r.row.Data, store.DataPart); err != nil {
-		return release, err
+		return err
 	}
-	err = r.EachCall(ctx, func(call *wait.StoredCall) error {
+	err = r.eachCall(ctx, func(call *wait.StoredCall) error {
 		whole.Calls = append(whole.Calls, *call)
 		return nil
 	})
 	r.row = whole
-	return release, err
-}
-
-// WriteJSON writes head, which comes from Wire, with the calls and the data
-// added. The payloads are copied as they were stored, never decoded.
-func (r *Result) WriteJSON(ctx context.Context, w io.Writer, head *tarry.Wait) error {
-	release, err := r.reserve(ctx, streamingBytes)
-	if err != nil {
-		return err
-	}
-	defer release()
-
-	out := jsonio.Append(make([]byte, 0, 1024+min(r.Bytes, callPageBytes)), head)
-	out = append(out[:len(out)-1], `,"calls":{`...)
-	separator := ""
-	err = r.EachCall(ctx, func(call *wait.StoredCall) (err error) {
-		out, err = spill(w, call.AppendName(append(out, separator...), r.Spec), call.Opened())
-		out, separator = call.AppendClose(out), ","
-		return err
-	})
-	if err != nil {
-		return err
-	}
-	data, err := r.part(ctx, r.row.Data, store.DataPart)
-	if err != nil {
-		return err
-	}
-	if out = append(out, '}'); data != nil {
-		if out, err = spill(w, append(out, `,"data":`...), data); err != nil {
-			return err
-		}
-	}
-	_, err = w.Write(append(out, '}'))
 	return err
-}
-
-// spill appends a payload while that fits a page, and else writes both, so that a large one is never copied.
-func spill(w io.Writer, out, payload []byte) ([]byte, error) {
-	if len(out)+len(payload) < callPageBytes {
-		return append(out, payload...), nil
-	}
-	_, err := w.Write(out)
-	if err == nil {
-		_, err = w.Write(payload)
-	}
-	return out[:0], err
 }

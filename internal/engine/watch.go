@@ -24,7 +24,7 @@ const (
 type watchers struct {
 	mu       sync.Mutex
 	byID     map[ids.ID]*watch
-	count    int
+	blocked  atomic.Int64
 	draining chan struct{}
 }
 
@@ -36,26 +36,21 @@ type watch struct {
 	erased  atomic.Pointer[Result] // the last state of a wait that is being cleared
 }
 
-func (ws *watchers) join(id ids.ID) (*watch, error) {
+func (ws *watchers) join(id ids.ID) *watch {
 	ws.mu.Lock()
 	defer ws.mu.Unlock()
-	if ws.count >= maxBlockedReads {
-		return nil, problem.New(http.StatusServiceUnavailable, "This server already holds its most blocking reads, %d. Try again, or use a resume target.", maxBlockedReads)
-	}
 	w := ws.byID[id]
 	if w == nil || w.woken { // a run that has ended can be retried
 		w = &watch{ended: make(chan struct{})}
 		ws.byID[id] = w
 	}
 	w.readers++
-	ws.count++
-	return w, nil
+	return w
 }
 
 func (ws *watchers) leave(id ids.ID, w *watch) {
 	ws.mu.Lock()
 	defer ws.mu.Unlock()
-	ws.count--
 	if w.readers--; w.readers == 0 && ws.byID[id] == w {
 		delete(ws.byID, id)
 	}
@@ -76,6 +71,15 @@ func (ws *watchers) watched() []ids.ID {
 	ws.mu.Lock()
 	defer ws.mu.Unlock()
 	return slices.Collect(maps.Keys(ws.byID))
+}
+
+// Announce answers the reads that are blocked on a wait or a run, here and on other nodes.
+func (e *Engine) Announce(id ids.ID, ending any) {
+	e.watchers.tell(id, ending)
+	select {
+	case e.hints <- id:
+	default: // there are no other nodes, or their polling will find it
+	}
 }
 
 // Drain answers every blocked read now, so that the server can stop.
@@ -118,10 +122,11 @@ func Block[T any](ctx context.Context, e *Engine, id ids.ID, longest time.Durati
 		found, _, err := read(nil)
 		return found, err
 	}
-	watch, err := e.watchers.join(id) // before the read, so that no ending slips between
-	if err != nil {
-		return nil, err
+	defer e.watchers.blocked.Add(-1)
+	if e.watchers.blocked.Add(1) > maxBlockedReads {
+		return nil, problem.New(http.StatusServiceUnavailable, "This server already holds its most blocking reads, %d. Try again, or use a resume target.", maxBlockedReads)
 	}
+	watch := e.watchers.join(id) // before the read, so that no ending slips between
 	defer e.watchers.leave(id, watch)
 	if found, ended, err := read(nil); err != nil || ended {
 		return found, err

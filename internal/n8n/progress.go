@@ -1,6 +1,7 @@
 package n8n
 
 import (
+	"bufio"
 	"context"
 	"errors"
 	"net/http"
@@ -18,7 +19,7 @@ import (
 )
 
 // flushBytes is how much of an answer is gathered before it is sent.
-const flushBytes = 1 << 20
+const flushBytes = 64 << 10
 
 var errNoWait = problem.New(http.StatusNotFound, "This execution has no open wait: none was registered, or it has completed or was cleaned up.")
 
@@ -164,19 +165,20 @@ func (p *Protocol) lastCaller(ctx context.Context, state *wait.State) (place int
 // answerWithCalls writes head with one more member, which maps each key to its payload as it was sent.
 func (c *call) answerWithCalls(head any, member string, result *engine.Result) error {
 	stream := respond.Stream{ResponseWriter: c.ResponseWriter, Status: http.StatusOK}
-	out, separator := jsonio.Marshal(head), ""
-	out = append(out[:len(out)-1], `,"`+member+`":{`...)
-	err := result.EachCall(c.Context(), func(call *wait.StoredCall) (err error) {
-		out = jsonio.AppendString(append(out, separator...), result.Spec.Parties[call.Place])
-		out = append(append(out, ':'), call.Body()...)
-		if separator = ","; len(out) >= flushBytes {
-			_, err = stream.Write(out)
-			out = out[:0]
-		}
+	before := jsonio.Marshal(head)
+	// It passes a large payload on without a copy, and keeps its first error.
+	out := bufio.NewWriterSize(&stream, len(before)+min(result.Bytes, flushBytes))
+	_, _ = out.Write(append(before[:len(before)-1], `,"`+member+`":{`...))
+	separator := ""
+	err := result.EachCall(c.Context(), func(call *wait.StoredCall) error {
+		_, _ = out.Write(append(jsonio.AppendString(append(out.AvailableBuffer(), separator...), result.Spec.Parties[call.Place]), ':'))
+		_, err := out.Write(call.Body())
+		separator = ","
 		return err
 	})
 	if err == nil {
-		_, err = stream.Write(append(out, "}}"...))
+		_, _ = out.WriteString("}}")
+		err = out.Flush()
 	}
 	return stream.Finish(err)
 }

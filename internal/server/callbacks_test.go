@@ -178,6 +178,16 @@ func TestCallsKeepQueryAndHeadersButNoCredentials(t *testing.T) {
 	})
 }
 
+func TestATokenIsRedactedBeforeItsBodyBecomesBase64(t *testing.T) {
+	testkit.EachServer(t, func(t *testing.T, s *testkit.Server) {
+		w := s.Create(`{}`)
+		s.Send("POST", w.CallbackURL, "url: /c/"+token(w.CallbackURL), "Content-Type", "application/yaml").Is(200)
+		var kept []byte
+		testkit.Same(t, json.Unmarshal(s.Get(w.ID).Calls["default"].Body, &kept), nil)
+		testkit.Same(t, string(kept), "url: /c/[redacted]")
+	})
+}
+
 func TestNothingButAGoodPostUsesUpAURL(t *testing.T) {
 	testkit.EachServer(t, func(t *testing.T, s *testkit.Server) {
 		w := s.Create(`{}`)

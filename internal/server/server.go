@@ -177,9 +177,6 @@ func (f *freshConnections) close() {
 // URL is where the server listens.
 func (s *Server) URL() string { return s.url }
 
-// PublicURL is the base of its links.
-func (s *Server) PublicURL() string { return s.publicURL }
-
 // ConsoleLink signs a browser in at the listening address, as the holder of the first key.
 func (s *Server) ConsoleLink() string { return s.console.Link(s.url, s.console.Keys[0]).URL }
 
