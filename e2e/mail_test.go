@@ -2,7 +2,6 @@ package e2e
 
 import (
 	"encoding/pem"
-	"net/http/httptest"
 	"os"
 	"path/filepath"
 	"runtime"
@@ -17,11 +16,10 @@ func TestMailOverTLSNeedsATrustedCertificate(t *testing.T) {
 		t.Skip("SSL_CERT_FILE sets the trusted certificates only on Linux")
 	}
 	t.Parallel()
-	lender := httptest.NewTLSServer(nil) // for its certificate
-	lender.Close()
+	config, certificate := testkit.SelfSigned()
 	trusted := filepath.Join(t.TempDir(), "ca.pem")
-	testkit.Same(t, os.WriteFile(trusted, pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: lender.Certificate().Raw}), 0o600), nil)
-	relay := testkit.NewMailServer(t, lender.TLS)
+	testkit.Same(t, os.WriteFile(trusted, pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: certificate.Raw}), 0o600), nil)
+	relay := testkit.NewMailServer(t, config)
 
 	p := testkit.StartProcess(t, testkit.ProcessOptions{Args: []string{"--smtp", relay.URL("smtps"), "--mail-from", "tarry@example.com"}})
 	cli := startScript(t, p.ClientEnv(), `tarry wait --approve "Ship it?" --email ann@example.com --detach`)

@@ -2,8 +2,10 @@ package mailer
 
 import (
 	"embed"
+	"encoding/base64"
 	html "html/template"
 	netmail "net/mail"
+	"slices"
 	"strings"
 	"sync"
 	text "text/template"
@@ -68,11 +70,25 @@ func (l *Letter) compose(from *netmail.Address) (*mail.Msg, error) {
 	if l.Reminder {
 		subject = "Reminder: " + subject
 	}
-	message.Subject(subject)
+	message.Subject(literalSubject(subject))
 	message.SetMessageIDWithValue(l.ID + from.Address[strings.LastIndex(from.Address, "@"):])
 	message.SetGenHeader("Auto-Submitted", "auto-generated") // an out-of-office reply would quote the link
 	if err := message.SetBodyTextTemplate(textLetter(), l); err != nil {
 		return nil, err
 	}
 	return message, message.AddAlternativeHTMLTemplate(htmlLetter(), l)
+}
+
+// literalSubject encodes a subject that looks encoded already. The library would
+// leave it as it is, and a mail program would then show other words than the page.
+func literalSubject(subject string) string {
+	if !strings.Contains(subject, "=?") {
+		return subject
+	}
+	const runesPerWord = 11 // an encoded word is at most 75 bytes
+	var words []string
+	for part := range slices.Chunk([]rune(subject), runesPerWord) {
+		words = append(words, "=?UTF-8?b?"+base64.StdEncoding.EncodeToString([]byte(string(part)))+"?=")
+	}
+	return strings.Join(words, " ")
 }

@@ -2,10 +2,12 @@ package testkit
 
 import (
 	"crypto/tls"
+	"crypto/x509"
 	"io"
 	"mime"
 	"mime/multipart"
 	"net"
+	"net/http/httptest"
 	"net/mail"
 	"strings"
 	"sync"
@@ -40,6 +42,22 @@ type MailServer struct {
 
 // NewMailServer speaks TLS from the first byte when it is given a configuration.
 func NewMailServer(t testing.TB, implicitTLS *tls.Config) *MailServer {
+	return newMailServer(t, implicitTLS, nil)
+}
+
+// NewStartTLSMailServer begins in the clear, and offers STARTTLS.
+func NewStartTLSMailServer(t testing.TB, config *tls.Config) *MailServer {
+	return newMailServer(t, nil, config)
+}
+
+// SelfSigned returns a server's configuration for 127.0.0.1 and example.com, and its certificate.
+func SelfSigned() (*tls.Config, *x509.Certificate) {
+	lender := httptest.NewTLSServer(nil)
+	lender.Close()
+	return lender.TLS, lender.Certificate()
+}
+
+func newMailServer(t testing.TB, implicitTLS, startTLS *tls.Config) *MailServer {
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	if err != nil {
 		t.Fatal(err)
@@ -49,7 +67,8 @@ func NewMailServer(t testing.TB, implicitTLS *tls.Config) *MailServer {
 		_, encrypted := conn.TLSConnectionState()
 		return &mailSession{server: m, mail: Mail{Encrypted: encrypted}}, nil
 	}))
-	if server.AllowInsecureAuth = true; implicitTLS != nil {
+	server.AllowInsecureAuth, server.TLSConfig = true, startTLS
+	if implicitTLS != nil {
 		listener = tls.NewListener(listener, implicitTLS)
 	}
 	go func() { _ = server.Serve(listener) }()
