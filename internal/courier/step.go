@@ -6,7 +6,6 @@ import (
 	"io"
 	"net/http/httptrace"
 	"sync/atomic"
-	"time"
 
 	"github.com/tarry/tarry"
 	"github.com/tarry/tarry/internal/flow"
@@ -54,7 +53,10 @@ func (c *Courier) sendStep(ctx context.Context, delivery *store.Delivery, lane *
 		request.Body, out.Body = &sentBody{out.Body, release}, nil
 	}
 	tried.to = out.Redactor.Text((&wait.Target{URL: out.URL}).Origin())
-	attempt := &stepAttempt{step, timed, time.AfterFunc(step.Timeout, func() { cancel(context.DeadlineExceeded) }), lane, out.Redactor}
+	attempt := &stepAttempt{
+		Request: step, ctx: timed, lane: lane, redactor: out.Redactor,
+		timeout: startCountdown(step.Timeout, func() { cancel(context.DeadlineExceeded) }),
+	}
 	defer attempt.timeout.Stop()
 	transport := c.transport
 	if !step.Idempotent {

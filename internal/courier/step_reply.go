@@ -22,9 +22,28 @@ import (
 type stepAttempt struct {
 	*flow.Request
 	ctx      context.Context
-	timeout  *time.Timer
+	timeout  *countdown
 	lane     *lane
 	redactor *expr.Redactor
+}
+
+// countdown is a timer that can be paused.
+type countdown struct {
+	*time.Timer
+	endsAt time.Time
+}
+
+func startCountdown(length time.Duration, expire func()) *countdown {
+	return &countdown{time.AfterFunc(length, expire), time.Now().Add(length)}
+}
+
+func (c *countdown) pause() (resume func()) {
+	c.Stop()
+	left := time.Until(c.endsAt)
+	return func() {
+		c.endsAt = time.Now().Add(left)
+		c.Reset(left)
+	}
 }
 
 func (c *Courier) readStepReply(step *stepAttempt, response *http.Response, tried *outcome) {
@@ -65,9 +84,9 @@ func (c *Courier) readWithRoom(step *stepAttempt, response *http.Response, tried
 		if tried.release != nil {
 			tried.release()
 		}
-		step.timeout.Stop()
+		resume := step.timeout.pause()
 		tried.release, err = c.makeRoom(step.ctx, step.lane, size)
-		if step.timeout.Reset(step.Timeout); err == nil {
+		if resume(); err == nil {
 			_, err = io.CopyN(&raw, response.Body, int64(size-raw.Len()))
 		}
 	}
