@@ -1,6 +1,7 @@
 package console
 
 import (
+	"net/http"
 	"slices"
 	"strings"
 
@@ -87,8 +88,11 @@ func (v *visit) checkFlow(name string, source []byte) (parsed *flow.Flow, _ stri
 	if parsed.Name == "" {
 		return nil, "", problem.Invalid("name", `is missing; begin the file with a line such as "name: pay-invoice"`)
 	}
-	if _, _, err := v.Runner.GetFlow(v.ctx, parsed.Name, 0); err == nil {
+	switch _, _, err := v.Runner.GetFlow(v.ctx, parsed.Name, 0); {
+	case err == nil:
 		return parsed, "", problem.Invalid("name", "there is already a flow %s; choose another name, or edit that flow", problem.Quote(parsed.Name))
+	case !problem.Is(err, http.StatusNotFound):
+		return parsed, "", err
 	}
 	return parsed, parsed.Name, nil
 }

@@ -60,6 +60,16 @@ func TestAFlowIsCheckedSavedAndDeleted(t *testing.T) {
 	})
 }
 
+func TestANewFlowDoesNotReplaceOneThatCannotBeRead(t *testing.T) {
+	eachOperator(t, func(t *testing.T, o *operator) {
+		o.PutFlow("review", review)
+		_, err := o.SQL().Exec(`UPDATE flow_versions SET source = $1`, []byte("{"))
+		testkit.Same(t, err, nil)
+		o.Restart()
+		o.post("new-flow", "source", review, "save", "1").Is(500, "id: approve")
+	})
+}
+
 func TestADryRunStoresNothingAndALiveStartDoes(t *testing.T) {
 	eachOperator(t, func(t *testing.T, o *operator) {
 		o.PutFlow("review", review)

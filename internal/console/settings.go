@@ -1,7 +1,6 @@
 package console
 
 import (
-	"cmp"
 	"strings"
 
 	"github.com/tarry/tarry/internal/flow"
@@ -9,10 +8,7 @@ import (
 	"github.com/tarry/tarry/internal/jsonio"
 )
 
-const (
-	maxSummaryRunes = 90
-	hidden          = `"(hidden)"`
-)
+const hidden = `"(hidden)"`
 
 // asWritten appends a value of a flow file as JSON, with its templates as text.
 func asWritten(dst []byte, v *expr.Value) []byte {
@@ -37,8 +33,8 @@ func asWritten(dst []byte, v *expr.Value) []byte {
 	return append(dst, '}')
 }
 
-// withoutCredentials hides the header values and signing secret in the settings
-// of a wait or http step, and all but the origin of a wait's notify URL.
+// withoutCredentials shows the target in a wait or http step's settings as a
+// delivery's is shown: its URL as an origin, and no header value or signing secret.
 func withoutCredentials(kind flow.Kind, settings []byte) []byte {
 	if settings == nil || kind != flow.KindWait && kind != flow.KindHTTP {
 		return settings
@@ -48,9 +44,7 @@ func withoutCredentials(kind flow.Kind, settings []byte) []byte {
 		case "notify":
 			return withoutCredentials(kind, setting)
 		case "url":
-			if kind == flow.KindWait {
-				return originOnly(setting)
-			}
+			return originOnly(setting)
 		case "headers":
 			return mapMembers(setting, func(string, []byte) []byte { return []byte(hidden) })
 		case "secret":
@@ -69,10 +63,10 @@ func originOnly(setting []byte) []byte {
 	return []byte(hidden)
 }
 
-// mapMembers leaves anything but an object as it is.
+// mapMembers hides anything but an object: a template that yields one may spell out its members.
 func mapMembers(object []byte, change func(name string, member []byte) []byte) []byte {
 	if object[0] != '{' {
-		return object
+		return []byte(hidden)
 	}
 	changed := []byte{'{'}
 	for name, member := range jsonio.Members(object) {
@@ -81,80 +75,12 @@ func mapMembers(object []byte, change func(name string, member []byte) []byte) [
 	return append(changed, '}')
 }
 
-// expression is a condition without its braces.
-func expression(v *expr.Value) string { return clip(unbraced(asWritten(nil, v)), maxSummaryRunes) }
-
-func unbraced(raw []byte) string {
-	text, isString := jsonio.String(raw)
-	if !isString {
-		return string(raw)
-	}
-	if inner, ok := strings.CutPrefix(text, "{{"); ok && strings.HasSuffix(inner, "}}") && !expr.HasTemplate(inner) {
-		return strings.TrimSpace(strings.TrimSuffix(inner, "}}"))
-	}
-	return text
-}
-
-// summarize says in one line what a step does.
-func summarize(step *flow.Step) string {
-	settings := asWritten(nil, step.Settings)
-	get := func(name string) string { return unbraced(jsonio.Child(settings, name)) }
-	var text string
-	switch step.Kind {
-	case flow.KindWait:
-		text = summarizeWait(settings)
-	case flow.KindHTTP:
-		method := "GET"
-		if get("body") != "" {
-			method = "POST"
-		}
-		text = cmp.Or(get("method"), method) + " " + hostOf(get("url"))
-	case flow.KindSet:
-		var names []string
-		for name := range jsonio.Members(settings) {
-			names = append(names, name)
-		}
-		text = "Set " + cmp.Or(strings.Join(names, ", "), unbraced(settings))
-	case flow.KindSwitch:
-		text = "The first case that holds"
-	case flow.KindParallel:
-		if text = "All branches at once"; step.JoinFirst {
-			text = "The first branch to finish"
-		}
-	case flow.KindEach:
-		text = "Each of " + get("in")
-	case flow.KindRepeat:
-		if text = "Repeat"; get("max") != "" {
-			text += ", at most " + get("max") + " times"
-		}
-	case flow.KindCall:
-		text = "Run " + get("flow")
-	case flow.KindFail:
-		text = "Fail: " + unbraced(settings)
-	}
-	return clip(text, maxSummaryRunes)
-}
-
-func summarizeWait(settings []byte) string {
-	get := func(name string) string { return unbraced(jsonio.Child(settings, name)) }
-	switch title := unbraced(jsonio.Child(jsonio.Child(settings, "approval"), "title")); {
-	case get("duration") != "":
-		return "Wait " + get("duration")
-	case get("until") != "":
-		return "Until " + get("until")
-	case title != "":
-		return title
-	case get("approval") != "":
-		return "Wait for approval"
-	case get("callbacks") != "":
-		return "Wait for callbacks"
-	default:
-		return "Wait for a callback"
-	}
-}
-
-// hostOf leaves out the rest of a URL, which is often its secret.
+// hostOf leaves out the rest of a URL, which is often its secret. A template
+// at its start stands for the host.
 func hostOf(url string) string {
+	if template, _, found := strings.Cut(url, "}}"); found && strings.HasPrefix(url, "{{") {
+		url = template + "}}"
+	}
 	_, rest, found := strings.Cut(url, "://")
 	if !found {
 		return url

@@ -52,7 +52,7 @@ func (v *visit) cancelWait(w *engine.Result) error {
 }
 
 func (v *visit) redeliverWait(w *engine.Result) error {
-	q := aboutWait(w, question{Detail: "The receiver gets it as a new message, even if it has had it before.", Submit: "Send it again"})
+	q := aboutWait(w, question{Detail: "It has the same webhook-id as before, so a receiver that has acted on it may ignore it.", Submit: "Send it again"})
 	return v.ask(underWait(w.ID, "Send the result again?"), q, "redelivered", func() error { return v.apply(w, wait.Redeliver{}) })
 }
 

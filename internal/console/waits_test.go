@@ -137,8 +137,10 @@ func TestAWaitIsExtendedCancelledRedeliveredAndCleared(t *testing.T) {
 		o.act(page+"/cancel", "reason", "Too late.").Is(200, "Cancelled: Too late.")
 		testkit.Eventually(t, "the attempt is on the timeline", func() bool { return strings.Contains(o.get(page).Body, "Attempt 1 · "+receiver.URL+" · HTTP 200") })
 		o.post(page+"/extend", "timeout", "1h").Is(409, "already ended")
+		o.get(page+"/redeliver").Is(200, "the same webhook-id")
 		o.act(page + "/redeliver")
 		testkit.Eventually(t, "the result comes again", func() bool { return len(receiver.All()) == 2 })
+		testkit.Same(t, receiver.Next().Header.Get("Webhook-Id"), receiver.Next().Header.Get("Webhook-Id"))
 		o.act(page+"/clear", "force", "on")
 		o.get(page).Is(404, "There is no wait")
 	}, testkit.StillClock)
@@ -177,7 +179,8 @@ func TestSecretsAreInNoPage(t *testing.T) {
 	eachOperator(t, func(t *testing.T, o *operator) {
 		w := o.Create(`{"callbacks": ["a", "b"], "sharedUrl": true, "notify": {"url": "%s/secret-path", "headers": {"x-key": "secret-header"}}}`, testkit.NewReceiver(t).URL)
 		o.Send("POST", w.CallbackURLs["a"], `{}`, "X-Signature", "secret-signature").Is(200)
-		f := o.PutFlow("hook", `{trigger: webhook, steps: [{id: send, http: {url: "http://127.0.0.1:1", headers: {x-key: secret-header}}}]}`)
+		f := o.PutFlow("hook", `{trigger: webhook, steps: [{id: send, http: {url: "http://secret-user:secret-password@127.0.0.1:1/secret-path?secret-query", headers: {x-key: secret-header}}}]}`)
+		o.PutFlow("base", `steps: [{id: send, http: {url: "{{ $json.base }}/secret-path?to=https://secret-host", headers: "{{ {key: 'secret-header'} }}"}}]`)
 		o.PutFlow("ask", `steps: [{id: hear, wait: {notify: {url: "http://127.0.0.1:1/secret-path?secret-query"}}}]`)
 		o.PutFlow("vary", `steps: [{id: hear, wait: {notify: {url: "{{ $json.base }}/secret-path"}}}]`)
 		const origin = "http://127.0.0.1:1"
@@ -185,7 +188,8 @@ func TestSecretsAreInNoPage(t *testing.T) {
 		for _, reply := range []testkit.Reply{
 			o.get("flows/ask?step=hear").Is(200, origin), o.get("flows/vary?step=hear").Is(200, "(hidden)"),
 			o.post("flows/ask/try", "focus", "hear").Is(200, origin), o.post("flows/ask/try", "download", "1").Is(200, origin),
-			o.get(""), o.get("waits"), o.get(page), o.get(page+"/answers/0").Is(200, "x-signature"), o.get("flows"), o.get("flows/hook?step=send"),
+			o.get(""), o.get("waits"), o.get(page), o.get(page+"/answers/0").Is(200, "x-signature"), o.get("flows"), o.get("flows/hook?step=send").Is(200, origin),
+			o.get("flows/base?step=send").Is(200, "GET {{ $json.base }}"),
 			o.post("flows/hook/try", "focus", "send").Is(200, "x-key"), o.post("flows/hook/try", "download", "1"),
 		} {
 			lacks(reply.Is(200), "secret-", "/c/", "/t/", o.Key)
