@@ -5,6 +5,8 @@ import (
 	"testing"
 
 	"github.com/tarry/tarry/internal/testkit/testproxy"
+
+	"github.com/tarry/tarry/internal/testkit"
 )
 
 func createFor(name, parties string) node {
@@ -96,6 +98,16 @@ func TestCancelAndClear(t *testing.T) {
 	if left := r.allWaits(); len(left) != 1 || left[0].ID != other.ID {
 		t.Errorf("want only the wait that no execution made, got %+v", left)
 	}
+}
+
+func TestCancelPairsEachWaitWithTheItemsThatNameIt(t *testing.T) {
+	t.Parallel()
+	r := newRig(t)
+	a, b := r.tarry.Create(`{}`).ID, r.tarry.Create(`{}`).ID
+	e := r.build("Start > Items, Items > Cancel", split("Items"), tarryNode("Cancel", `{"operation": "cancel", "waitId": "={{ $json.id }}"}`)).
+		run(encode(object{"items": []object{{"id": a}, {"id": ""}, {"id": b}, {"id": a}}})).succeeds()
+	cancelled := e.puts("Cancel", "id", encode([]string{a, b})).items("Cancel")
+	testkit.Same(t, encode([]any{cancelled[0].PairedItem, cancelled[1].PairedItem}), `[[{"item":0},{"item":3}],[{"item":2}]]`)
 }
 
 func TestClearStrandsNoOtherExecution(t *testing.T) {

@@ -96,10 +96,17 @@ func TestSilentServerIsAnError(t *testing.T) {
 
 func TestCredentialTest(t *testing.T) {
 	t.Parallel()
-	r := newRig(t)
-	for key, want := range map[string]string{testkit.Key + "\n": `"status":"OK"`, "wrong": "Tarry refused the API key"} {
-		credential := object{"id": r.credential["id"], "name": "Tarry", "type": "tarryApi", "data": object{"url": r.tarry.URL + "/", "apiKey": key}}
+	r, stranger := newRig(t), testkit.NewReceiver(t)
+	test := func(url, key, want string) {
+		t.Helper()
+		credential := object{"id": r.credential["id"], "name": "Tarry", "type": "tarryApi", "data": object{"url": url, "apiKey": key}}
 		r.call(http.MethodPost, "/rest/credentials/test", object{"credentials": credential}).Is(http.StatusOK, want)
+	}
+	test(r.tarry.URL+"/", testkit.Key+"\n", `"status":"OK"`)
+	test(r.tarry.URL, "wrong", "Tarry refused the API key")
+	for body, label := range map[string]string{"<html>": "text/html", `{"ok": true}`: "application/json", "": "text/plain"} {
+		stranger.Reply(http.StatusOK, body, "Content-Type", label)
+		test(stranger.URL, testkit.Key, "not as Tarry does")
 	}
 }
 

@@ -36,8 +36,9 @@ type nodeRun struct {
 }
 
 type item struct {
-	JSON   object
-	Binary map[string]object
+	JSON       object
+	Binary     map[string]object
+	PairedItem any
 }
 
 func (e *execution) read() {

@@ -58,6 +58,15 @@ export class TarryApi implements ICredentialType {
 					message: 'Tarry refused the API key. On the server, "tarry key" prints it.',
 				},
 			},
-		],
+			{
+				// n8n fails the test when the reply's field has this value: here, when it is missing.
+				type: 'responseSuccessBody',
+				properties: {
+					key: 'items',
+					value: undefined,
+					message: "The server answered, but not as Tarry does. Check the 'Tarry URL'.",
+				},
+			},
+		] as ICredentialTestRequest['rules'], // n8n applies both kinds, though its type takes only one
 	};
 }

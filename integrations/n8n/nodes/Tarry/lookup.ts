@@ -1,4 +1,9 @@
-import { NodeOperationError, type IExecuteFunctions, type INodeExecutionData } from 'n8n-workflow';
+import {
+	NodeOperationError,
+	type IExecuteFunctions,
+	type INodeExecutionData,
+	type IPairedItemData,
+} from 'n8n-workflow';
 
 import { executionWaits } from './memory';
 import { toText } from './values';
@@ -6,19 +11,29 @@ import { toText } from './values';
 const WAIT_ID = /^wait_\w+$/;
 const EXAMPLE = "such as {{ $('Create').first().json.waitId }}";
 
-/** The waits that 'Wait ID' names across the input, or else the one that a Create before this node made. */
-export function namedWaits(n8n: IExecuteFunctions): string[] {
-	if (!n8n.getNodeParameter('waitId', 0, '', { rawExpressions: true })) return [createdWait(n8n)];
-
-	const named = n8n.getInputData().map((_, index) => toText(n8n.getNodeParameter('waitId', index, '')));
-	const ids = [...new Set(named.filter((id) => id !== ''))];
+/**
+ * The waits that 'Wait ID' names across the input, or else the one that a Create before this
+ * node made. Each comes with the items that name it.
+ */
+export function namedWaits(n8n: IExecuteFunctions): Map<string, IPairedItemData[]> {
+	const created = n8n.getNodeParameter('waitId', 0, '', { rawExpressions: true })
+		? undefined
+		: createdWait(n8n);
+	const waits = new Map<string, IPairedItemData[]>();
+	for (const item of n8n.getInputData().keys()) {
+		const id = created ?? toText(n8n.getNodeParameter('waitId', item, ''));
+		if (id === '') continue;
+		const items = waits.get(id) ?? [];
+		items.push({ item });
+		waits.set(id, items);
+	}
 	// The value is not repeated, because a likely mistake is a callback URL.
-	if (ids.length === 0 || !ids.every((id) => WAIT_ID.test(id))) {
+	if (waits.size === 0 || ![...waits.keys()].every((id) => WAIT_ID.test(id))) {
 		throw new NodeOperationError(n8n.getNode(), "'Wait ID' is not the ID of a wait", {
 			description: `An ID starts with "wait_". Use Create's output, ${EXAMPLE}, or leave the field empty.`,
 		});
 	}
-	return ids;
+	return waits;
 }
 
 function createdWait(n8n: IExecuteFunctions): string {

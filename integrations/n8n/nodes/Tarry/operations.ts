@@ -8,7 +8,7 @@ import {
 import { Client } from './client';
 import { namedWaits } from './lookup';
 import { currentRun, executionWaits } from './memory';
-import { clearedOutput, createdOutput, endedOutput, fromAllInput } from './outputs';
+import { clearedOutput, createdOutput, endedOutput } from './outputs';
 import { park, resumeTarget } from './parking';
 import { waitRequest } from './request';
 import { toText } from './values';
@@ -43,7 +43,7 @@ async function create(n8n: IExecuteFunctions): Output {
 async function awaitCreated(n8n: IExecuteFunctions): Output {
 	const run = currentRun(n8n);
 	if (!run.ended) {
-		const [id, ...others] = namedWaits(n8n);
+		const [id, ...others] = namedWaits(n8n).keys();
 		if (!id || others.length > 0) {
 			throw new NodeOperationError(n8n.getNode(), 'The input names several waits', {
 				description: 'One run of Await is one wait. To await each in turn, put it inside Loop Over Items.',
@@ -65,8 +65,8 @@ async function cancel(n8n: IExecuteFunctions): Output {
 	const client = await Client.connect(n8n);
 	const reason = toText(n8n.getNodeParameter('reason', 0, ''));
 	const items = [];
-	for (const id of namedWaits(n8n)) {
-		items.push(fromAllInput(n8n, await client.cancel(id, reason)));
+	for (const [id, pairedItem] of namedWaits(n8n)) {
+		items.push({ json: await client.cancel(id, reason), pairedItem });
 		executionWaits(n8n).done[id] = true;
 	}
 	return [items];

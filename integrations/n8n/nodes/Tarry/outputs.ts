@@ -15,7 +15,7 @@ const namedOutputs = Object.values(OUTPUTS).map((displayName) => ({ type: 'main'
 export const outputsExpression: ExpressionString = `={{ $parameter.operation === "await" || ($parameter.operation === "wait" && $parameter.waitFor === "callbacks") ? ${JSON.stringify(namedOutputs)} : [{ "type": "main" }] }}`;
 
 /** An item that stems from the whole input. */
-export function fromAllInput(n8n: IExecuteFunctions, json: IDataObject): INodeExecutionData {
+function fromAllInput(n8n: IExecuteFunctions, json: IDataObject): INodeExecutionData {
 	return { json, pairedItem: n8n.getInputData().map((_, item) => ({ item })) };
 }
 
