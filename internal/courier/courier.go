@@ -73,6 +73,7 @@ func New(parts Parts) *Courier {
 	c.lanes = lanes{byID: map[wait.Lane]*lane{}, alarm: c.alarm, sends: &c.sends}
 	c.freshTransport = newTransport(parts.Guard)
 	c.freshTransport.DisableKeepAlives = true
+	c.freshTransport.HTTP2 = nil // a late answer to a ping must not break off what cannot be sent again
 	c.leases.attempts = map[ids.ID]int{}
 	c.draining, c.endDrain = context.WithCancel(context.Background())
 	c.sending, c.breakOff = context.WithCancel(c.draining)

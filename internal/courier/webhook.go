@@ -34,6 +34,8 @@ func newTransport(g *guard.Guard) *http.Transport {
 		DialContext: g.Dial, ForceAttemptHTTP2: true, TLSHandshakeTimeout: attemptTimeout,
 		MaxIdleConns: 1024, MaxIdleConnsPerHost: connectionsPerLane, IdleConnTimeout: 30 * time.Second,
 		MaxResponseHeaderBytes: 64 << 10,
+		// A request that times out leaves its HTTP/2 connection in use, so only a ping finds one that has died.
+		HTTP2: &http.HTTP2Config{SendPingTimeout: attemptTimeout, PingTimeout: attemptTimeout},
 	}
 }
 
