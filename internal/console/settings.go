@@ -57,10 +57,14 @@ func withoutCredentials(kind flow.Kind, settings []byte) []byte {
 // originOnly hides all of a URL that begins with a template, which has no origin to show.
 func originOnly(setting []byte) []byte {
 	url, _ := jsonio.String(setting)
-	if scheme, _, found := strings.Cut(url, "://"); found && (strings.EqualFold(scheme, "http") || strings.EqualFold(scheme, "https")) {
-		return jsonio.AppendString(nil, scheme+"://"+hostOf(url))
+	scheme, _, found := strings.Cut(url, "://")
+	if !found || !strings.EqualFold(scheme, "http") && !strings.EqualFold(scheme, "https") {
+		return []byte(hidden)
 	}
-	return []byte(hidden)
+	if origin := scheme + "://" + hostOf(url); origin != url {
+		return jsonio.AppendString(nil, origin+" (rest hidden)")
+	}
+	return setting
 }
 
 // mapMembers hides anything but an object: a template that yields one may spell out its members.

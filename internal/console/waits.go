@@ -19,10 +19,7 @@ type waitRow struct {
 	Parked, Due, Ended *moment
 }
 
-const (
-	namedInRow   = 3
-	unnamedParty = "default"
-)
+const namedInRow = 3
 
 func (v *visit) waitRow(w tarry.Wait) waitRow {
 	return waitRow{
@@ -60,7 +57,7 @@ func waitName(w *tarry.Wait) string {
 		return "Until " + w.DueAt.UTC().Format("2 Jan 2006, 15:04 UTC")
 	case w.Expected > 1:
 		return plural(w.Expected, "callback")
-	case len(w.Pending) == 1 && w.Pending[0] != unnamedParty:
+	case len(w.Pending) == 1 && w.Pending[0] != wait.DefaultParty:
 		return "Callback from " + w.Pending[0]
 	default:
 		return "One callback"
@@ -72,7 +69,7 @@ func pendingNames(w *tarry.Wait) string {
 	if w.Status == tarry.StatusComplete || w.Status == tarry.StatusRejected {
 		return ""
 	}
-	if w.Expected == 1 && len(w.Pending) == 1 && w.Pending[0] == unnamedParty {
+	if w.Expected == 1 && len(w.Pending) == 1 && w.Pending[0] == wait.DefaultParty {
 		return "its callback"
 	}
 	return someNames(w.Pending, w.Expected-w.Received)

@@ -188,7 +188,7 @@ func TestSecretsAreInNoPage(t *testing.T) {
 		for _, reply := range []testkit.Reply{
 			o.get("flows/ask?step=hear").Is(200, origin), o.get("flows/vary?step=hear").Is(200, "(hidden)"),
 			o.post("flows/ask/try", "focus", "hear").Is(200, origin), o.post("flows/ask/try", "download", "1").Is(200, origin),
-			o.get(""), o.get("waits"), o.get(page), o.get(page+"/answers/0").Is(200, "x-signature"), o.get("flows"), o.get("flows/hook?step=send").Is(200, origin),
+			o.get(""), o.get("waits"), o.get(page), o.get(page+"/answers/0").Is(200, "x-signature"), o.get("flows"), o.get("flows/hook?step=send").Is(200, origin+" (rest hidden)"),
 			o.get("flows/base?step=send").Is(200, "GET {{ $json.base }}"),
 			o.post("flows/hook/try", "focus", "send").Is(200, "x-key"), o.post("flows/hook/try", "download", "1"),
 		} {

@@ -19,8 +19,8 @@ import (
 
 // The login that a MailServer demands.
 const (
-	MailUser     = "tarry"
-	MailPassword = "p@ss/word"
+	mailUser     = "tarry"
+	mailPassword = "p@ss/word"
 )
 
 // Mail is one message that a MailServer took.
@@ -78,7 +78,7 @@ func newMailServer(t testing.TB, implicitTLS, startTLS *tls.Config) *MailServer 
 
 // URL is the value for --smtp.
 func (m *MailServer) URL(scheme string) string {
-	return scheme + "://" + MailUser + ":p%40ss%2Fword@" + m.Address
+	return scheme + "://" + mailUser + ":p%40ss%2Fword@" + m.Address
 }
 
 // Await returns all mail so far, once there are this many.
@@ -105,7 +105,7 @@ func (*mailSession) Logout() error            { return nil }
 
 func (s *mailSession) Auth(string) (sasl.Server, error) {
 	return sasl.NewPlainServer(func(_, user, password string) error {
-		if s.loggedIn = user == MailUser && password == MailPassword; !s.loggedIn {
+		if s.loggedIn = user == mailUser && password == mailPassword; !s.loggedIn {
 			return smtp.ErrAuthFailed
 		}
 		return nil
