@@ -217,13 +217,14 @@ func TestListsFilterAndPage(t *testing.T) {
 	testkit.EachServer(t, func(t *testing.T, s *testkit.Server) {
 		want := map[string][]string{}
 		for i := range 60 {
-			w := s.Create(`{"data": "payload", "labels": {"two": "%d", "five": "x=%d"}}`, i%2, i%5)
+			w := s.Create(`{"data": "payload", "labels": {"two": "%d", "five": "x=%d", "odd": "%t"}}`, i%2, i%5, i%2 == 1 || i%29 == 0)
 			if i%3 == 0 {
 				s.Answer(w.CallbackURL, `"payload"`).Is(200)
 			}
 			for query, matches := range map[string]bool{
 				"": true, "status=waiting": i%3 != 0, "label=two=1": i%2 == 1, "label=two=0&status=complete": i%6 == 0,
-				"label=two=0&label=five=x=0&status=waiting": i%10 == 0 && i%3 != 0,
+				"label=two=0&label=five=x=0&status=waiting": i%10 == 0 && i%3 != 0, "label=two=0&label=odd=true": i%2 == 0 && i%29 == 0,
+				"label=odd=true&status=complete&label=two=0": i == 0,
 			} {
 				if matches {
 					want[query] = append([]string{w.ID}, want[query]...)

@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"math"
 	"slices"
+	"strconv"
+	"strings"
 
 	"github.com/tarry/tarry"
 	"github.com/tarry/tarry/internal/ids"
@@ -25,7 +27,7 @@ type Filter struct {
 func Statuses() []tarry.Status { return slices.Clone(statuses) }
 
 // index is one way to list ids in order: the rows of a table whose column has a
-// value. Without a column, it is all rows, and the table may use the value as $3.
+// value. Without a column, it is all rows, and the table may use the value as $?.
 type index struct {
 	table, column string
 	value         any
@@ -63,78 +65,110 @@ func whole(table string) index { return index{table: table} }
 
 // keyed hides the id from the planner, which would scan by id to spare a sort.
 func keyed(table, key string) index {
-	return index{table: `(SELECT id + 0 AS id FROM ` + table + ` WHERE idempotency_key = $3) keyed`, value: key}
+	return index{table: `(SELECT id + 0 AS id FROM ` + table + ` WHERE idempotency_key = $?) keyed`, value: key}
 }
 
-func (i index) statement(condition string, into *[]ids.ID, args ...any) statement {
-	if i.value != nil {
-		args = append(args, i.value)
-	}
+// where adds the index's value to a statement's arguments, and returns its
+// table and the start of a condition.
+func (i index) where(s *statement) string {
+	clause := i.table + ` WHERE `
 	if i.column != "" {
-		condition = i.column + ` = $3 AND ` + condition
+		clause += i.column + ` = $? AND `
 	}
-	return statement{sql: `SELECT id FROM ` + i.table + ` WHERE ` + condition, args: args, scan: scanIDs(into)}
+	if i.value != nil {
+		s.args = append(s.args, i.value)
+	}
+	return strings.ReplaceAll(clause, "$?", "$"+strconv.Itoa(len(s.args)))
 }
 
-func (i index) page(before ids.ID, size int, into *[]ids.ID) statement {
-	s := i.statement(`id < $1 ORDER BY id DESC LIMIT $2`, into, int64(before), int64(size))
+// page lists ids from a cursor down, after it has skipped some.
+func (i index) page(before ids.ID, skip, size int, into *[]ids.ID) statement {
+	s := statement{args: []any{int64(before), int64(size), int64(skip)}, scan: scanIDs(into)}
+	s.sql = `SELECT id FROM ` + i.where(&s) + `id < $1 ORDER BY id DESC LIMIT $2 OFFSET $3`
 	if i.column != "" {
 		// When most rows have one value, PostgreSQL would walk the primary key for any value.
-		s.postgresSQL = fmt.Sprintf(`SELECT id FROM %s WHERE (%s, id) < ($3, $1) AND %[2]s >= $3 ORDER BY %[2]s DESC, id DESC LIMIT $2`, i.table, i.column)
+		s.postgresSQL = fmt.Sprintf(`SELECT id FROM %s WHERE (%s, id) < ($4, $1) AND %[2]s >= $4 ORDER BY %[2]s DESC, id DESC LIMIT $2 OFFSET $3`, i.table, i.column)
 	}
 	return s
 }
 
-func (i index) among(list []ids.ID, into *[]ids.ID) statement {
-	return i.statement(`id IN($1) LIMIT $2`, into, list, int64(len(list)))
+// narrow keeps, of a page's ids, those that the index has too. It also finds the
+// page's last id, or leaves end alone if there is no further page.
+func (i index) narrow(page statement, matches *[]ids.ID, end *ids.ID) statement {
+	// No planner turns this form of subquery into a join.
+	rest := `) SELECT id, 0 FROM page WHERE (SELECT 1 FROM ` + i.where(&page) + `id = page.id) = 1
+		UNION ALL SELECT min(id), 1 FROM page HAVING count(*) = $2`
+	const start = `WITH page AS MATERIALIZED (`
+	page.sql, page.postgresSQL = start+page.sql+rest, start+cmp.Or(page.postgresSQL, page.sql)+rest
+	page.scan = func(row scanner) error {
+		var id, isEnd int64
+		err := row.Scan(&id, &isEnd)
+		if isEnd == 1 {
+			*end = ids.ID(id)
+		} else {
+			*matches = append(*matches, ids.ID(id))
+		}
+		return err
+	}
+	return page
 }
 
-// intersect reads a page of each index, follows the one that reaches furthest
-// back, and probes the others. So it costs what the rarest condition costs,
-// which a planner cannot know in advance.
+func (i index) among(list []ids.ID, into *[]ids.ID) statement {
+	s := statement{args: []any{list, int64(len(list))}, scan: scanIDs(into)}
+	s.sql = `SELECT id FROM ` + i.where(&s) + `id IN($1) LIMIT $2`
+	return s
+}
+
+// intersect follows the rarest index a page at a time, and probes the others. So
+// it costs what the rarest condition costs, which a planner cannot know in advance.
 func (s *Store) intersect(ctx context.Context, indexes []index, before ids.ID, limit int) (found []ids.ID, err error) {
-	const largestPage = 2000
+	const largestPage = 8000
 	if before == 0 {
 		before = math.MaxInt64
 	}
-	for pageSize := limit; len(found) < limit; pageSize = min(4*pageSize, largestPage) {
-		pages, statements := make([][]ids.ID, len(indexes)), make([]statement, len(indexes))
-		for i, index := range indexes {
-			statements[i] = index.page(before, pageSize, &pages[i])
-		}
-		if err := s.db.read(ctx, statements...); err != nil {
-			return nil, err
-		}
-		reach := func(i int) ids.ID {
-			if len(pages[i]) < pageSize {
-				return 0
-			}
-			return pages[i][pageSize-1]
-		}
-		leader := 0
-		for i := range pages {
-			if reach(i) < reach(leader) {
-				leader = i
-			}
-		}
-
-		matches := pages[leader]
-		for i, index := range indexes {
-			if i != leader && len(matches) > 0 {
-				var kept []ids.ID
-				if err := s.db.read(ctx, index.among(matches, &kept)); err != nil {
-					return nil, err
-				}
-				matches = slices.SortedFunc(slices.Values(kept), func(a, b ids.ID) int { return cmp.Compare(b, a) })
-			}
-		}
-		found = append(found, matches...)
-		if before = reach(leader); before == 0 {
-			break
-		}
+	if len(indexes) == 1 {
+		err = s.db.read(ctx, indexes[0].page(before, 0, limit, &found))
+		return found, err
+	}
+	for size := limit; len(found) < limit && before != 0; size = min(4*size, largestPage) {
 		if err := ctx.Err(); err != nil {
 			return nil, err
 		}
+		if err := s.sortRarestFirst(ctx, indexes, before, size); err != nil {
+			return nil, err
+		}
+		var matches []ids.ID
+		var end ids.ID
+		err = s.db.read(ctx, indexes[1].narrow(indexes[0].page(before, 0, size, nil), &matches, &end))
+		for _, index := range indexes[2:] {
+			if candidates := matches; err == nil && candidates != nil {
+				matches = nil
+				err = s.db.read(ctx, index.among(candidates, &matches))
+			}
+		}
+		if err != nil {
+			return nil, err
+		}
+		slices.SortFunc(matches, func(a, b ids.ID) int { return cmp.Compare(b, a) })
+		found, before = append(found, matches...), end
 	}
 	return found[:min(limit, len(found))], nil
+}
+
+// sortRarestFirst goes by how far back a page of each reaches.
+func (s *Store) sortRarestFirst(ctx context.Context, indexes []index, before ids.ID, size int) error {
+	type ranked struct {
+		index
+		last []ids.ID // empty if the page is not full
+	}
+	ranks, statements := make([]ranked, len(indexes)), make([]statement, len(indexes))
+	for i, index := range indexes {
+		ranks[i].index, statements[i] = index, index.page(before, size-1, 1, &ranks[i].last)
+	}
+	err := s.db.read(ctx, statements...)
+	slices.SortFunc(ranks, func(a, b ranked) int { return slices.Compare(a.last, b.last) })
+	for i := range ranks {
+		indexes[i] = ranks[i].index
+	}
+	return err
 }
