@@ -9,7 +9,7 @@ import (
 	"github.com/tarry/tarry/internal/flow"
 	"github.com/tarry/tarry/internal/problem"
 	"github.com/tarry/tarry/internal/respond"
-	"github.com/tarry/tarry/internal/runner"
+	"github.com/tarry/tarry/internal/wait"
 )
 
 func (a *API) flowOperations() []operation {
@@ -62,7 +62,7 @@ func (a *API) startRun(c *call) error {
 	if err != nil {
 		return err
 	}
-	request, err := runner.ParseRequest(c.body)
+	request, err := wait.DecodeRunRequest(c.body)
 	if err != nil {
 		return err
 	}

@@ -1,5 +1,10 @@
 package body
 
+import (
+	"strings"
+	"unicode/utf8"
+)
+
 const (
 	// MaxJSONBytes fits any body in base64, and any text whose escapes are of two
 	// characters. Text of many control characters would take six times its size.
@@ -12,27 +17,36 @@ const (
 	maxGrowth = 6
 )
 
+// growth has, for each byte, what a JSON string adds to it, and the most that
+// being a field, an escape or another charset adds to that.
+var growth = func() (table [256]struct{ quoted, other uint8 }) {
+	for b := range table {
+		switch {
+		case strings.ContainsRune("\"\\\b\f\n\r\t", rune(b)):
+			table[b].quoted = 1
+		case b < ' ':
+			table[b].quoted = maxGrowth - 1
+		case b == '&', b == '%', b >= utf8.RuneSelf:
+			table[b].other = 3
+		}
+	}
+	return table
+}()
+
 // quotedSize is the length of UTF-8 text as a JSON string.
 func quotedSize(text []byte) int {
 	size := len(text) + len(`""`)
 	for _, b := range text {
-		switch {
-		case b == '"', b == '\\', b == '\b', b == '\f', b == '\n', b == '\r', b == '\t':
-			size++
-		case b < ' ':
-			size += maxGrowth - 1
-		}
+		size += int(growth[b].quoted)
 	}
 	return size
 }
 
 // decodedSize estimates what raw may take as JSON, whatever its label.
 func decodedSize(raw []byte) int {
-	size := quotedSize(raw) + len(raw)/3 // base64
+	size := len(raw) + len(`""`) + len(raw)/3 // base64
 	for _, b := range raw {
-		if b == '&' || b == '%' || b >= 0x80 { // a field, an escape, or another charset
-			size += 3
-		}
+		size += int(growth[b].quoted + growth[b].other)
 	}
 	return min(size, maxGrowth*len(raw), MaxJSONBytes)
 }

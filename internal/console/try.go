@@ -9,7 +9,7 @@ import (
 	"github.com/tarry/tarry"
 	"github.com/tarry/tarry/internal/flow"
 	"github.com/tarry/tarry/internal/jsonio"
-	"github.com/tarry/tarry/internal/runner"
+	"github.com/tarry/tarry/internal/wait"
 )
 
 // trial is the form of a dry run, and its result. Nothing is stored, so choosing
@@ -116,7 +116,7 @@ func (t *trial) request() (request tarry.RunRequest, err error) {
 			request.Simulate[s.ID] = tarry.Simulation{Exit: tarry.StepStatus(s.Exit.Value), Body: body}
 		}
 	}
-	return runner.ParseRequest(jsonio.Marshal(request))
+	return wait.DecodeRunRequest(jsonio.Marshal(request))
 }
 
 func (v *visit) describeTrial(t *trial, f *flow.Flow) {
@@ -159,7 +159,7 @@ func (v *visit) startFlow(f *storedFlow) error {
 		if request.Labels, err = parseLabels("labels", q.lines("labels")); err != nil {
 			return err
 		}
-		if request, err = runner.ParseRequest(jsonio.Marshal(request)); err != nil {
+		if request, err = wait.DecodeRunRequest(jsonio.Marshal(request)); err != nil {
 			return err
 		}
 		run, created, err := v.Runner.Start(v.ctx, f.Name, request, "")

@@ -49,8 +49,9 @@ func Compact(raw []byte) ([]byte, error) {
 	return value, nil
 }
 
+// tooDeep is false for text that stops being JSON before it gets that deep.
 func tooDeep(raw []byte) bool {
-	if bytes.Count(raw, []byte("["))+bytes.Count(raw, []byte("{")) <= MaxDepth {
+	if !bracketsTooDeep(raw) {
 		return false
 	}
 	for decoder := newDecoder(raw); decoder.StackDepth() <= MaxDepth; {
@@ -59,6 +60,30 @@ func tooDeep(raw []byte) bool {
 		}
 	}
 	return true
+}
+
+// bracketsTooDeep spares most JSON the reading of every token, which would take
+// longer than all the rest of its request.
+func bracketsTooDeep(raw []byte) bool {
+	if bytes.Count(raw, []byte("["))+bytes.Count(raw, []byte("{")) <= MaxDepth {
+		return false
+	}
+	depth := 0
+	for i := 0; i < len(raw) && depth <= MaxDepth; i++ {
+		switch raw[i] {
+		case '[', '{':
+			depth++
+		case ']', '}':
+			depth--
+		case '"':
+			for i++; i < len(raw) && raw[i] != '"'; i++ {
+				if raw[i] == '\\' {
+					i++
+				}
+			}
+		}
+	}
+	return depth > MaxDepth
 }
 
 func newDecoder(raw []byte) *jsontext.Decoder {

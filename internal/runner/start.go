@@ -20,12 +20,6 @@ const (
 	maxStartURLs = 2 * wait.MaxParties
 )
 
-// ParseRequest checks the JSON of a tarry.RunRequest.
-func ParseRequest(raw []byte) (request tarry.RunRequest, err error) {
-	err = wait.DecodeRequest(raw, &request)
-	return request, err
-}
-
 // Start begins a run of a flow's newest version, or finds the one that its key
 // already began. The steps that are parked have their callback URLs.
 // The fallback key serves when neither the request nor the file gives one.

@@ -1,12 +1,9 @@
 package wait
 
 import (
-	"errors"
+	"bytes"
 	"slices"
 	"time"
-
-	"github.com/go-json-experiment/json"
-	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/tarry/tarry"
 	"github.com/tarry/tarry/internal/ids"
@@ -49,58 +46,6 @@ func (d *Details) Bytes() int {
 
 var webhookFields = []string{"callbacks", "quorum", "completeWhen", "rejectWhen", "timeout", "approval", "sharedUrl", "reveal", "remind"}
 
-// Parties and conditions have several spellings, and are read from the raw JSON.
-var requests = jsonio.NewDecoder(
-	json.UnmarshalFromFunc(func(d *jsontext.Decoder, _ *[]tarry.Callback) error { return skipIf(d, '[') }),
-	json.UnmarshalFromFunc(func(d *jsontext.Decoder, _ *tarry.Condition) error { return skipIf(d, '{') }),
-).Hiding("notify", "resume")
-
-func skipIf(d *jsontext.Decoder, kind jsontext.Kind) error {
-	if d.PeekKind() != kind {
-		return errors.ErrUnsupported
-	}
-	return d.SkipValue()
-}
-
-// given holds the raw value of each field that a request has.
-type given map[string][]byte
-
-// decode refuses a blank where a missing value would mean something else: it is
-// usually an expression or a variable that came out empty.
-func decode(raw []byte, into any) (given, error) {
-	object, err := jsonio.Object(raw)
-	if err != nil {
-		return nil, err
-	}
-	if err := checkBulk(object); err != nil {
-		return nil, err
-	}
-	if err := requests.Decode(object, into); err != nil {
-		return nil, err
-	}
-	fields := given{}
-	for name, value := range jsonio.Members(object) {
-		choosesMode := name == "duration" || name == "until" || slices.Contains(webhookFields, name)
-		switch {
-		case fields[name] != nil:
-			return nil, problem.Invalid(name, "is given twice")
-		case choosesMode && string(value) == "null":
-			return nil, problem.Invalid(name, "is null; give it a value, or leave the field out")
-		case name != "data" && name != "input" && name != "reason" && string(value) == `""`:
-			return nil, problem.Invalid(name, "is empty; give it a value, or leave the field out")
-		}
-		fields[name] = value
-	}
-	fields[""] = object
-	return fields, checkBlanks(fields)
-}
-
-// DecodeRequest reads any other request as strictly as one for a wait.
-func DecodeRequest(raw []byte, into any) error {
-	_, err := decode(raw, into)
-	return err
-}
-
 // Parse checks the JSON of a tarry.WaitRequest. It may reuse raw's memory.
 func Parse(raw []byte, now time.Time) (*Plan, error) {
 	var request tarry.WaitRequest
@@ -109,7 +54,7 @@ func Parse(raw []byte, now time.Time) (*Plan, error) {
 		return nil, err
 	}
 	spec := &Spec{SharedURL: request.SharedURL, Reveal: request.Reveal, Timezone: request.Timezone, Labels: request.Labels}
-	plan := &Plan{Spec: spec, Details: Details{Key: request.IdempotencyKey, Data: request.Data}}
+	plan := &Plan{Spec: spec, Details: Details{Key: request.IdempotencyKey, Data: bytes.Clone(fields["data"])}}
 
 	deadline := tarry.Update{Timeout: request.Timeout, Duration: request.Duration, Until: request.Until, Timezone: request.Timezone}
 	if plan.Mode, plan.Deadline, err = parseDeadline(deadline, now); err != nil {
