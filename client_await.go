@@ -34,15 +34,10 @@ func OnRunProgress(report func(run *Run, outage error)) AwaitRunOption {
 }
 
 // awaitable is a Wait or a Run.
-type awaitable interface {
-	hasStatus() bool
-	ended() bool
-}
+type awaitable interface{ ended() bool }
 
-func (w Wait) hasStatus() bool { return w.Status != "" }
-func (w Wait) ended() bool     { return w.Status.Ended() }
-func (r Run) hasStatus() bool  { return r.Status != "" }
-func (r Run) ended() bool      { return r.Status.Ended() }
+func (w Wait) ended() bool { return w.Status.Ended() }
+func (r Run) ended() bool  { return r.Status.Ended() }
 
 type awaiting[T awaitable] struct {
 	client *Client
@@ -102,14 +97,11 @@ func (a *awaiting[T]) read(ctx context.Context, r request) (*T, error) {
 	var pauses backoff
 	for {
 		value, err := callOnce[T](ctx, a.client, r)
-		switch {
-		case err == nil && (*value).hasStatus():
+		if err == nil {
 			a.seen = true
 			return value, nil
-		case err == nil:
-			// Someone else's JSON has no status, which must not pass for an ending.
-			err = &ReplyError{Origin: a.client.origin, Status: http.StatusOK}
-		case ctx.Err() != nil:
+		}
+		if ctx.Err() != nil {
 			return nil, ctx.Err()
 		}
 		var retryAfter time.Duration

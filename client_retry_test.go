@@ -191,3 +191,26 @@ func TestUntrustedCertificateIsFinal(t *testing.T) {
 	_, err := tarry.NewClient(untrusted.URL, "key").AwaitWait(t.Context(), "wait_1")
 	wantErrorWith(t, err, "certificate")
 }
+
+func TestSomeoneElsesJSONIsNoAcknowledgement(t *testing.T) {
+	other := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+		w.Header().Set("Content-Type", "application/json")
+		_, _ = w.Write([]byte(`{"status": "ok"}`))
+	}))
+	defer other.Close()
+	ctx, client := t.Context(), tarry.NewClient(other.URL, "")
+	errorOf := func(_ any, err error) error { return err }
+	_, _, startErr := client.StartRun(ctx, "pay", tarry.RunRequest{})
+	for call, err := range map[string]error{
+		"CreateWait": errorOf(client.CreateWait(ctx, tarry.WaitRequest{})),
+		"AwaitWait":  errorOf(client.AwaitWait(ctx, "wait_1")),
+		"CancelWait": errorOf(client.CancelWait(ctx, "wait_1", "")),
+		"Answer":     errorOf(tarry.Answer(ctx, other.URL, "done")),
+		"PutFlow":    errorOf(client.PutFlow(ctx, "pay", nil)),
+		"StartRun":   startErr,
+	} {
+		if _, foreign := errors.AsType[*tarry.ReplyError](err); !foreign {
+			t.Errorf("%s gave %v, want a ReplyError", call, err)
+		}
+	}
+}

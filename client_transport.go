@@ -61,7 +61,7 @@ func callOnce[T any](ctx context.Context, c *Client, r request) (*T, error) {
 		if err != nil {
 			return networkFailure(err)
 		}
-		if !hasType(reply, "application/json") || json.Unmarshal(raw, &value) != nil {
+		if !hasType(reply, "application/json") || json.Unmarshal(raw, &value) != nil || !isTarrys(&value) {
 			return newReplyError(c.origin, reply)
 		}
 		if r.created != nil {
@@ -73,6 +73,23 @@ func callOnce[T any](ctx context.Context, c *Client, r request) (*T, error) {
 		return nil, err
 	}
 	return &value, nil
+}
+
+// isTarrys keeps another service's 200, such as {"status": "ok"}, from passing
+// for an acknowledgement or an ending.
+func isTarrys(reply any) bool {
+	switch reply := reply.(type) {
+	case *Wait:
+		return reply.ID != "" && reply.Status != ""
+	case *Run:
+		return (reply.ID != "" || reply.DryRun) && reply.Status != ""
+	case *Flow:
+		return reply.Name != ""
+	case *Receipt:
+		return reply.Status != "" && reply.Expected > 0
+	default:
+		return true
+	}
 }
 
 // attempt sends a request once, and hands a 2xx reply to read.
