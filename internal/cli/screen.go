@@ -10,8 +10,12 @@ import (
 	"strings"
 	"unicode"
 
+	"github.com/go-json-experiment/json/jsontext"
 	"golang.org/x/term"
 )
+
+// Indents may add freeIndentBytes to JSON, and maxIndentGrowth times its size.
+const freeIndentBytes, maxIndentGrowth = 1 << 20, 8
 
 // screen is standard output or standard error. What is written through linef,
 // table and json cannot act on a terminal, whoever wrote the text in it.
@@ -41,16 +45,15 @@ func (s *screen) linef(format string, args ...any) {
 
 func (s *screen) blankLine() { fmt.Fprintln(s) }
 
-// json writes a value indented, with its digits and strings as they came.
+// json writes a value with its digits and strings as they came.
 func (s *screen) json(value any) error {
 	var buffer bytes.Buffer
 	encoder := json.NewEncoder(&buffer)
 	encoder.SetEscapeHTML(false)
-	encoder.SetIndent("", "  ")
 	if err := encoder.Encode(value); err != nil {
 		return err
 	}
-	text := buffer.String()
+	text := string(indented(buffer.Bytes()))
 	if s.terminal {
 		// The rest can only be inside strings, where an escape means the same.
 		text = escapeControls(text, func(r rune) string {
@@ -62,6 +65,22 @@ func (s *screen) json(value any) error {
 	}
 	_, err := io.WriteString(s, text)
 	return err
+}
+
+// indented leaves JSON on one line if its indents would dwarf it. A party could
+// otherwise send 16 MiB, nested 1,000 deep, and have 16 GiB held in memory.
+func indented(compact []byte) []byte {
+	const indent = "  "
+	room := maxIndentGrowth*len(compact) + freeIndentBytes
+	tokens := jsontext.NewDecoder(bytes.NewBuffer(compact), jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true))
+	for _, err := tokens.ReadToken(); err == nil; _, err = tokens.ReadToken() {
+		if room -= len(indent) * tokens.StackDepth(); room < 0 {
+			return compact
+		}
+	}
+	var text bytes.Buffer
+	_ = json.Indent(&text, compact, "", indent) // it has just been encoded
+	return text.Bytes()
 }
 
 // printable spells out the characters that move the cursor or reorder text.
