@@ -24,8 +24,12 @@ func Run(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.
 }
 
 func (a *app) run(ctx context.Context, args []string) int {
+	root := a.root()
+	err := root.Run(ctx, args)
+	if completesAValue(root, args) {
+		return exitError
+	}
 	// A result that could not be written, as to a full disk, is not a success.
-	err := a.root().Run(ctx, args)
 	if a.stdout.err != nil {
 		err = a.stdout.err
 	}

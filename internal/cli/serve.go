@@ -6,6 +6,8 @@ import (
 	"log/slog"
 	"path/filepath"
 	"runtime"
+	"slices"
+	"strings"
 
 	"github.com/urfave/cli/v3"
 
@@ -61,7 +63,11 @@ func (a *app) serve(ctx context.Context, cmd *cli.Command) error {
 	defer runtime.KeepAlive(make([]byte, 12<<20))
 	running, err := server.Start(ctx, config)
 	if err != nil {
-		return err
+		// It has a line for each bad setting, or for each address that was tried.
+		for _, line := range slices.Compact(strings.Split(err.Error(), "\n")) {
+			a.stderr.linef("tarry: %s", strings.TrimSpace(line))
+		}
+		return exitCode(exitError)
 	}
 	if a.stderr.terminal {
 		a.welcome(running.URL(), config)

@@ -67,6 +67,7 @@ func TestServeRefusesBadSettings(t *testing.T) {
 		fail(t, flag, "serve", flag, "nonsense")
 	}
 	fail(t, "--postgres is empty", "serve", "--postgres", "")
+	fail(t, "\ntarry: --drain", "serve", "--retention", "nonsense", "--drain", "nonsense")
 }
 
 func TestIsLoopback(t *testing.T) {

@@ -4,10 +4,20 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/urfave/cli/v3"
+)
+
+// completionFlag, as the last argument, has the library print completions and succeed.
+const completionFlag = "--generate-shell-completion"
+
+// The library's errors about flags are only text.
+var (
+	unknownFlag = regexp.MustCompile(`(?s)^flag provided but not defined: -(.*)`)
+	badValue    = regexp.MustCompile(`^invalid value (".*") for flag -([\w-]+): `)
 )
 
 func usageError(cmd *cli.Command, format string, args ...any) error {
@@ -15,11 +25,35 @@ func usageError(cmd *cli.Command, format string, args ...any) error {
 }
 
 func onUsageError(_ context.Context, cmd *cli.Command, err error, _ bool) error {
-	name, unknown := strings.CutPrefix(err.Error(), "flag provided but not defined: -")
-	if !unknown {
-		return usageError(cmd, "%w", err)
+	if match := unknownFlag.FindStringSubmatch(err.Error()); match != nil {
+		name := match[1]
+		return usageError(cmd, "there is no flag --%s%s", name, didYouMean(name, cli.SuggestFlag(cmd.Flags, name, false)))
 	}
-	return usageError(cmd, "there is no flag --%s%s", name, didYouMean(name, cli.SuggestFlag(cmd.Flags, name, false)))
+	if match := badValue.FindStringSubmatch(err.Error()); match != nil {
+		switch value, name := match[1], match[2]; flagNamed(cmd, name).(type) {
+		case *cli.IntFlag:
+			return usageError(cmd, "--%s must be a whole number, not %s", name, value)
+		case *cli.BoolFlag:
+			return usageError(cmd, "--%s must be true or false, not %s", name, value)
+		}
+	}
+	return usageError(cmd, "%w", err)
+}
+
+// completesAValue reports whether completionFlag stands where a flag's value is
+// due. It may then be someone's text, as in --approve "$TITLE" && ./deploy.sh,
+// and must not succeed. Shells ignore the exit code of a completion.
+func completesAValue(root *cli.Command, args []string) (found bool) {
+	last := len(args) - 1
+	if last < 1 || args[last] != completionFlag || !strings.HasPrefix(args[last-1], "-") {
+		return false
+	}
+	_ = root.Walk(func(cmd *cli.Command) error {
+		flag, ok := flagNamed(cmd, strings.TrimLeft(args[last-1], "-")).(cli.DocGenerationFlag)
+		found = found || ok && flag.TakesValue()
+		return nil
+	})
+	return found
 }
 
 // chooseCommand is the action of a command that only groups others.
@@ -43,7 +77,7 @@ func didYouMean(typed, suggestion string) string {
 }
 
 // checkUsage refuses, for every command, what an unset shell variable leaves
-// behind. It never repeats a value, which may be a secret.
+// behind. It never repeats a flag's value, which may be a secret.
 func checkUsage(_ context.Context, cmd *cli.Command) error {
 	for _, flag := range cmd.Flags {
 		name := flag.Names()[0]
@@ -54,8 +88,8 @@ func checkUsage(_ context.Context, cmd *cli.Command) error {
 		switch value := flag.Get().(type) {
 		case []string:
 			values = value
-		case string:
-			if values = []string{value}; cmd.Count(name) > 1 {
+		case string, int:
+			if values = []string{fmt.Sprint(value)}; cmd.Count(name) > 1 {
 				return usageError(cmd, "--%s can be given only once", name)
 			}
 		}
@@ -73,6 +107,9 @@ func checkUsage(_ context.Context, cmd *cli.Command) error {
 		return errors.New("an argument is empty; is a shell variable unset?")
 	}
 	if len(args) > 0 && len(cmd.Commands) == 0 && cmd.ArgsUsage == "" {
+		if cmd.IsSet("notify-header") || cmd.IsSet("resume-header") { // the argument may be its value
+			return usageError(cmd, `unexpected argument; a header goes in quotes, as "Name: value"`)
+		}
 		return usageError(cmd, "unexpected argument %q; a value follows its flag, in quotes if it has spaces", args[0])
 	}
 	return nil
@@ -81,7 +118,16 @@ func checkUsage(_ context.Context, cmd *cli.Command) error {
 func isFlag(cmd *cli.Command, word string) bool {
 	word, dashed := strings.CutPrefix(word, "--")
 	name, _, _ := strings.Cut(word, "=")
-	return dashed && slices.ContainsFunc(cmd.Flags, func(flag cli.Flag) bool { return slices.Contains(flag.Names(), name) })
+	return dashed && flagNamed(cmd, name) != nil
+}
+
+func flagNamed(cmd *cli.Command, name string) cli.Flag {
+	for _, flag := range cmd.Flags {
+		if slices.Contains(flag.Names(), name) {
+			return flag
+		}
+	}
+	return nil
 }
 
 // onlyArgument returns the argument of a command that takes exactly one.

@@ -2,7 +2,6 @@ package cli
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"slices"
@@ -69,15 +68,44 @@ var fieldOfJSONFlag = map[string][]string{
 	"resume-body": {"resume", "body"},
 }
 
+// field is a value, and its path in a request.
+type field struct {
+	path  []string
+	value any
+}
+
 // readRequest lays the flags over --file. Judging the result is left to the server.
 func (a *app) readRequest(ctx context.Context, cmd *cli.Command) (object, error) {
-	request, err := a.readRequestFile(ctx, cmd.String("file"))
+	request, path := object{}, cmd.String("file")
+	if path != "" {
+		raw, err := a.readJSON(ctx, path)
+		if err != nil {
+			return nil, err
+		}
+		if request, err = parseObject(raw); err != nil {
+			return nil, fmt.Errorf("%s %w", inputName(path), err)
+		}
+	}
+	if cmd.IsSet("email") && !cmd.IsSet("for") && request.has("callbacks") {
+		return nil, errors.New("--email would replace the callbacks of --file; put the addresses in the file")
+	}
+	fields, err := a.readFields(ctx, cmd)
 	if err != nil {
 		return nil, err
 	}
+	for _, field := range fields {
+		if err := request.set(field.path, field.value); err != nil {
+			return nil, fmt.Errorf("%s: %w", inputName(path), err)
+		}
+	}
+	return request, nil
+}
+
+// readFields returns what the flags say.
+func (a *app) readFields(ctx context.Context, cmd *cli.Command) (fields []field, err error) {
 	for flag, path := range fieldOfFlag {
 		if cmd.IsSet(flag) {
-			request.set(path, cmd.Value(flag))
+			fields = append(fields, field{path, cmd.Value(flag)})
 		}
 	}
 	for flag, path := range fieldOfJSONFlag {
@@ -86,16 +114,16 @@ func (a *app) readRequest(ctx context.Context, cmd *cli.Command) (object, error)
 			if err != nil {
 				return nil, err
 			}
-			request.set(path, value)
+			fields = append(fields, field{path, value})
 		}
 	}
 	for _, target := range []string{"notify", "resume"} {
 		for _, header := range cmd.StringSlice(target + "-header") {
 			name, value, _ := strings.Cut(header, ":")
 			if value = strings.TrimSpace(value); value == "" {
-				return nil, fmt.Errorf(`--%s-header must be "Name: value"`, target)
+				return nil, fmt.Errorf(`--%s-header must be "Name: value", in quotes`, target)
 			}
-			request.set([]string{target, "headers", strings.TrimSpace(name)}, value)
+			fields = append(fields, field{[]string{target, "headers", strings.TrimSpace(name)}, value})
 		}
 	}
 	pairs, err := labels(cmd)
@@ -103,37 +131,13 @@ func (a *app) readRequest(ctx context.Context, cmd *cli.Command) (object, error)
 		return nil, err
 	}
 	for key, value := range pairs {
-		request.set([]string{"labels", key}, value)
-	}
-	if cmd.IsSet("email") && !cmd.IsSet("for") && request.has("callbacks") {
-		return nil, errors.New("--email would replace the callbacks of --file; put the addresses in the file")
+		fields = append(fields, field{[]string{"labels", key}, value})
 	}
 	callbacks, err := parties(splitCommas(cmd.StringSlice("for")...), splitCommas(cmd.StringSlice("email")...))
 	if len(callbacks) > 0 {
-		request.set([]string{"callbacks"}, callbacks)
+		fields = append(fields, field{[]string{"callbacks"}, callbacks})
 	}
-	return request, err
-}
-
-func (a *app) readRequestFile(ctx context.Context, path string) (object, error) {
-	request := object{}
-	if path == "" {
-		return request, nil
-	}
-	raw, err := a.readJSON(ctx, path)
-	if err != nil {
-		return nil, err
-	}
-	if raw[0] != '{' {
-		return nil, fmt.Errorf("%s must hold a JSON object, not %s", inputName(path), jsonio.Describe(raw))
-	}
-	for name, value := range jsonio.Members(raw) {
-		if request[name] != nil {
-			return nil, fmt.Errorf("%s gives %q twice", inputName(path), name)
-		}
-		request[name] = value
-	}
-	return request, nil
+	return fields, err
 }
 
 // parties joins --for and --email. Without --for, each address is a party.
@@ -164,34 +168,10 @@ func parties(names, emails []string) ([]tarry.Callback, error) {
 	return callbacks, nil
 }
 
-// object is a JSON object whose values stay as they were written.
-type object map[string]json.RawMessage
-
-func objectOf(raw []byte) object {
-	members := object{}
-	for name, value := range jsonio.Members(raw) {
-		members[name] = value
-	}
-	return members
-}
-
-func (o object) set(path []string, value any) {
-	if len(path) > 1 {
-		inner := objectOf(o[path[0]])
-		inner.set(path[1:], value)
-		value = inner
-	}
-	o[path[0]] = jsonio.Marshal(value)
-}
-
-func (o object) has(name string) bool { return o[name] != nil && string(o[name]) != "null" }
-
-func (o object) encode() []byte { return jsonio.Marshal(o) }
-
 // ensureIdempotencyKey lets several calls of the client mean the same wait.
 func (o object) ensureIdempotencyKey() string {
 	if !o.has("idempotencyKey") {
-		o.set([]string{"idempotencyKey"}, tarry.NewIdempotencyKey())
+		o["idempotencyKey"] = jsonio.Marshal(tarry.NewIdempotencyKey())
 	}
 	key, _ := jsonio.String(o["idempotencyKey"])
 	return key
@@ -203,7 +183,7 @@ func (o object) tellsParties() bool {
 		return true
 	}
 	for callback := range jsonio.Elements(o["callbacks"]) {
-		if !objectOf(callback).has("email") {
+		if party, _ := parseObject(callback); !party.has("email") {
 			return false
 		}
 	}

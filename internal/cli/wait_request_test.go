@@ -82,32 +82,46 @@ func TestNotifyFlagsReachTheReceiver(t *testing.T) {
 func TestBadRequestsParkNothing(t *testing.T) {
 	b := newBench(t)
 	for message, args := range map[string][]string{
-		"--for is empty":                      {"--for", ""},
-		"--timeout is empty":                  {"--timeout", " "},
-		"--file is empty":                     {"--file="},
-		"--for has an empty name":             {"--for", "alice,"},
-		"--approve has no value":              {"--approve", "--veto"},
-		"flag needs an argument":              {"--key"},
-		"--notify can be given only once":     {"--notify", "a", "--notify", "b"},
-		`unexpected argument "v2?"`:           {"--approve", "Deploy", "v2?"},
-		"did you mean --timeout?":             {"--timout", "1h"},
-		"must be KEY=VALUE":                   {"--label", "team"},
-		"a label has one value":               {"--label", "a=1", "--label", "a=2"},
-		"is for nobody in --for":              {"--for", "alice", "--email", "alice@x.example"},
-		"must be NAME=ADDRESS":                {"--email", "alice="},
-		"two addresses":                       {"--for", "a", "--email", "a=1@x.example,a=2@x.example"},
-		"would replace the callbacks":         {"--file", writeFile(t, `{"callbacks": ["a"]}`), "--email", "b@x.example"},
-		`--notify-header must be "Name: valu`: {"--notify-header", "X-Key: "},
-		"--data must be JSON":                 {"--data", "hello"},
-		"file.json is empty":                  {"--file", writeFile(t, "\r\n")},
-		"is not valid JSON":                   {"--file", writeFile(t, `{"a": 1,}`)},
-		`gives "timeout" twice`:               {"--file", writeFile(t, `{"timeout": "1h", "timeout": "1d"}`)},
-		"must hold a JSON object":             {"--file", writeFile(t, `[]`)},
-		"timout: is not a known field":        {"--file", writeFile(t, `{"timout": "1h"}`)},
-		"quorum":                              {"--for", "a,b", "--quorum", "0"},
-		"duration":                            {"--duration", "15"},
+		"--for is empty":                             {"--for", ""},
+		"--timeout is empty":                         {"--timeout", " "},
+		"--file is empty":                            {"--file="},
+		"--for has an empty name":                    {"--for", "alice,"},
+		"--approve has no value":                     {"--approve", "--veto"},
+		"flag needs an argument":                     {"--key"},
+		"--notify can be given only once":            {"--notify", "a", "--notify", "b"},
+		"--quorum can be given only once":            {"--for", "a,b", "--quorum", "2", "--quorum", "1"},
+		`--quorum must be a whole number, not "two"`: {"--quorum", "two"},
+		`--veto must be true or false, not "no"`:     {"--veto=no"},
+		"labels must hold a JSON object":             {"--file", writeFile(t, `{"labels": ["a"]}`), "--label", "b=2"},
+		`gives "veto" twice`:                         {"--file", writeFile(t, `{"approval": {"veto": true, "veto": false}}`), "--approve", "Go?"},
+		`unexpected argument "v2?"`:                  {"--approve", "Deploy", "v2?"},
+		"did you mean --timeout?":                    {"--timout", "1h"},
+		"must be KEY=VALUE":                          {"--label", "team"},
+		"a label has one value":                      {"--label", "a=1", "--label", "a=2"},
+		"is for nobody in --for":                     {"--for", "alice", "--email", "alice@x.example"},
+		"must be NAME=ADDRESS":                       {"--email", "alice="},
+		"two addresses":                              {"--for", "a", "--email", "a=1@x.example,a=2@x.example"},
+		"would replace the callbacks":                {"--file", writeFile(t, `{"callbacks": ["a"]}`), "--email", "b@x.example"},
+		`--notify-header must be "Name: valu`:        {"--notify-header", "X-Key: "},
+		"--data must be JSON":                        {"--data", "hello"},
+		"file.json is empty":                         {"--file", writeFile(t, "\r\n")},
+		"is not valid JSON":                          {"--file", writeFile(t, `{"a": 1,}`)},
+		`gives "timeout" twice`:                      {"--file", writeFile(t, `{"timeout": "1h", "timeout": "1d"}`)},
+		"must hold a JSON object":                    {"--file", writeFile(t, `[]`)},
+		"timout: is not a known field":               {"--file", writeFile(t, `{"timout": "1h"}`)},
+		"quorum":                                     {"--for", "a,b", "--quorum", "0"},
+		"duration":                                   {"--duration", "15"},
 	} {
 		fail(t, message, append([]string{"wait", "--detach"}, args...)...)
 	}
 	equal(t, "waits", len(b.waits()), 0)
+}
+
+func TestAnUnquotedHeaderIsNotRepeated(t *testing.T) {
+	newBench(t)
+	for _, flag := range []string{"--notify-header", "--resume-header"} {
+		said := start(t, "wait", flag, "X-Key:", "hunter2").exits(exitError).stderr.String()
+		contains(t, said, "in quotes")
+		lacks(t, said, "hunter2")
+	}
 }

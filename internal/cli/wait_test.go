@@ -2,6 +2,7 @@ package cli
 
 import (
 	"context"
+	"encoding/json"
 	"fmt"
 	"net/http"
 	"net/http/httptest"
@@ -205,4 +206,22 @@ func TestClearedWaitIsNotASuccess(t *testing.T) {
 		server.ServeHTTP(w, r)
 	})
 	fail(t, "it was cleared", "wait")
+}
+
+func TestNoFlagsValueOpensTheGate(t *testing.T) {
+	newBench(t)
+	start(t, "wait", "--for", "alice", "--approve", completionFlag).exits(exitError)
+	start(t, "run", "deploy", "-input", completionFlag).exits(exitError)
+	contains(t, succeed(t, "wait", "--appr", completionFlag).stdout.String(), "--approve")
+}
+
+func TestADeepAnswerDoesNotSwellTheResult(t *testing.T) {
+	b := newBench(t)
+	wait := b.park(tarry.WaitRequest{})
+	deep := strings.Repeat("[", 900) + strings.Repeat("0,", 5000) + "0" + strings.Repeat("]", 900)
+	must(tarry.Answer(t.Context(), wait.CallbackURL, json.RawMessage(deep)))
+
+	attach := succeed(t, "waits", "attach", wait.ID)
+	equal(t, "is near the answer's size", len(attach.stdout.String()) < 2*len(deep), true)
+	equal(t, "has the answer", string(printed[tarry.Wait](attach).Calls["default"].Body) == deep, true)
 }
