@@ -43,7 +43,7 @@ func (a *app) wait(ctx context.Context, cmd *cli.Command, conn *connection) erro
 
 	cleanup, stop := outlast(ctx, cancelGrace)
 	defer stop()
-	f := a.newFollower()
+	f := a.newWaitFollower()
 	key := request.ensureIdempotencyKey()
 	wait, err := create(ctx, cleanup, conn, &f.progress, "wait", "--key "+shellWord(key),
 		func(ctx context.Context, client *tarry.Client) (*tarry.Wait, error) {
@@ -73,7 +73,7 @@ func (a *app) wait(ctx context.Context, cmd *cli.Command, conn *connection) erro
 	}
 }
 
-func cancelOwnWait(ctx context.Context, conn *connection, f *follower, id string) error {
+func cancelOwnWait(ctx context.Context, conn *connection, f *waitFollower, id string) error {
 	wait, err := cancelOwn(ctx, conn, &f.progress, "wait", id, (*tarry.Client).CancelWait, (*tarry.Client).GetWait)
 	if err != nil {
 		return err

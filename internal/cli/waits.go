@@ -11,15 +11,15 @@ func (a *app) waitsCommand() *cli.Command {
 		Name:  "waits",
 		Usage: "List, inspect and change waits",
 		Commands: []*cli.Command{
-			a.listCommand(),
-			a.showCommand(),
-			a.historyCommand(),
-			a.urlsCommand(),
-			a.attachCommand(),
-			a.extendCommand(),
+			a.listWaitsCommand(),
+			a.showWaitCommand(),
+			a.showHistoryCommand(),
+			a.showURLsCommand(),
+			a.attachWaitCommand(),
+			a.extendWaitCommand(),
 			cancelCommand(a, "wait", (*tarry.Client).CancelWait, (*tarry.Client).CancelWaits),
-			a.clearCommand(),
-			a.redeliverCommand(),
+			a.clearWaitsCommand(),
+			a.redeliverWaitsCommand(),
 		},
 	}
 }

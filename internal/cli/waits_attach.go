@@ -8,8 +8,8 @@ import (
 	"github.com/tarry/tarry"
 )
 
-func (a *app) attachCommand() *cli.Command {
-	return withClient(a.attach, &cli.Command{
+func (a *app) attachWaitCommand() *cli.Command {
+	return withClient(a.attachWait, &cli.Command{
 		Name:        "attach",
 		Usage:       "Block until a wait ends",
 		Description: "Prints and exits as \"tarry wait\" does, but a signal leaves the wait as it is.",
@@ -18,7 +18,7 @@ func (a *app) attachCommand() *cli.Command {
 	})
 }
 
-func (a *app) attach(ctx context.Context, cmd *cli.Command, conn *connection) error {
+func (a *app) attachWait(ctx context.Context, cmd *cli.Command, conn *connection) error {
 	id, err := onlyArgument(cmd)
 	if err != nil {
 		return err
@@ -27,7 +27,7 @@ func (a *app) attach(ctx context.Context, cmd *cli.Command, conn *connection) er
 	if err != nil {
 		return err
 	}
-	f := a.newFollower()
+	f := a.newWaitFollower()
 	f.introduce(wait)
 	ended, err := f.await(ctx, conn)
 	switch {

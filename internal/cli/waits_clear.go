@@ -10,8 +10,8 @@ import (
 	"github.com/tarry/tarry"
 )
 
-func (a *app) clearCommand() *cli.Command {
-	return withClient(a.clear, &cli.Command{
+func (a *app) clearWaitsCommand() *cli.Command {
+	return withClient(a.clearWaits, &cli.Command{
 		Name:      "clear",
 		Usage:     "Erase waits, and free their idempotency keys",
 		ArgsUsage: "ID...",
@@ -22,7 +22,7 @@ func (a *app) clearCommand() *cli.Command {
 	})
 }
 
-func (a *app) clear(ctx context.Context, cmd *cli.Command, conn *connection) error {
+func (a *app) clearWaits(ctx context.Context, cmd *cli.Command, conn *connection) error {
 	clearWait := conn.ClearWait
 	if cmd.Bool("force") {
 		clearWait = conn.ForceClearWait

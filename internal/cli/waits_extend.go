@@ -9,8 +9,8 @@ import (
 	"github.com/tarry/tarry"
 )
 
-func (a *app) extendCommand() *cli.Command {
-	return withClient(a.extend, &cli.Command{
+func (a *app) extendWaitCommand() *cli.Command {
+	return withClient(a.extendWait, &cli.Command{
 		Name:      "extend",
 		Usage:     "Move a wait's deadline",
 		ArgsUsage: "ID [WHEN]",
@@ -26,7 +26,7 @@ was made with. A duration counts from now, so it can also bring the deadline nea
 	})
 }
 
-func (a *app) extend(ctx context.Context, cmd *cli.Command, conn *connection) error {
+func (a *app) extendWait(ctx context.Context, cmd *cli.Command, conn *connection) error {
 	update := tarry.Update{
 		Timeout:  cmd.String("timeout"),
 		Duration: cmd.String("duration"),

@@ -6,8 +6,8 @@ import (
 	"github.com/urfave/cli/v3"
 )
 
-func (a *app) historyCommand() *cli.Command {
-	return withClient(a.history, &cli.Command{
+func (a *app) showHistoryCommand() *cli.Command {
+	return withClient(a.showHistory, &cli.Command{
 		Name:      "history",
 		Usage:     "Show what happened to a wait, deliveries included",
 		ArgsUsage: "ID",
@@ -15,7 +15,7 @@ func (a *app) historyCommand() *cli.Command {
 	})
 }
 
-func (a *app) history(ctx context.Context, cmd *cli.Command, conn *connection) error {
+func (a *app) showHistory(ctx context.Context, cmd *cli.Command, conn *connection) error {
 	id, err := onlyArgument(cmd)
 	if err != nil {
 		return err

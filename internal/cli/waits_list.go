@@ -12,8 +12,8 @@ import (
 
 const aboutRunesShown = 60
 
-func (a *app) listCommand() *cli.Command {
-	return withClient(a.list, &cli.Command{
+func (a *app) listWaitsCommand() *cli.Command {
+	return withClient(a.listWaits, &cli.Command{
 		Name:    "list",
 		Aliases: []string{"ls"},
 		Usage:   "List waits, newest first",
@@ -26,7 +26,7 @@ func (a *app) listCommand() *cli.Command {
 	})
 }
 
-func (a *app) list(ctx context.Context, cmd *cli.Command, conn *connection) (err error) {
+func (a *app) listWaits(ctx context.Context, cmd *cli.Command, conn *connection) (err error) {
 	filter := tarry.WaitFilter{Status: tarry.Status(cmd.String("status")), IdempotencyKey: cmd.String("key")}
 	if filter.Labels, err = labels(cmd); err != nil {
 		return err

@@ -6,8 +6,8 @@ import (
 	"github.com/urfave/cli/v3"
 )
 
-func (a *app) redeliverCommand() *cli.Command {
-	return withClient(a.redeliver, &cli.Command{
+func (a *app) redeliverWaitsCommand() *cli.Command {
+	return withClient(a.redeliverWaits, &cli.Command{
 		Name:      "redeliver",
 		Usage:     "Send the results of ended waits again",
 		ArgsUsage: "ID...",
@@ -15,7 +15,7 @@ func (a *app) redeliverCommand() *cli.Command {
 	})
 }
 
-func (a *app) redeliver(ctx context.Context, cmd *cli.Command, conn *connection) error {
+func (a *app) redeliverWaits(ctx context.Context, cmd *cli.Command, conn *connection) error {
 	return a.changeEach(cmd, conn, "the id of a wait", func(id string) error {
 		wait, err := conn.Redeliver(ctx, id)
 		if err != nil {

@@ -16,8 +16,8 @@ const (
 	payloadRunesShown = 100
 )
 
-func (a *app) showCommand() *cli.Command {
-	return withClient(a.show, &cli.Command{
+func (a *app) showWaitCommand() *cli.Command {
+	return withClient(a.showWait, &cli.Command{
 		Name:      "show",
 		Usage:     "Show a wait and its answers",
 		ArgsUsage: "ID",
@@ -25,7 +25,7 @@ func (a *app) showCommand() *cli.Command {
 	})
 }
 
-func (a *app) show(ctx context.Context, cmd *cli.Command, conn *connection) error {
+func (a *app) showWait(ctx context.Context, cmd *cli.Command, conn *connection) error {
 	id, err := onlyArgument(cmd)
 	if err != nil {
 		return err

@@ -9,8 +9,8 @@ import (
 	"github.com/urfave/cli/v3"
 )
 
-func (a *app) urlsCommand() *cli.Command {
-	return withClient(a.urls, &cli.Command{
+func (a *app) showURLsCommand() *cli.Command {
+	return withClient(a.showURLs, &cli.Command{
 		Name:      "urls",
 		Usage:     "Print a wait's callback URLs; whoever reads one can answer with it",
 		ArgsUsage: "ID",
@@ -21,7 +21,7 @@ func (a *app) urlsCommand() *cli.Command {
 	})
 }
 
-func (a *app) urls(ctx context.Context, cmd *cli.Command, conn *connection) error {
+func (a *app) showURLs(ctx context.Context, cmd *cli.Command, conn *connection) error {
 	id, err := onlyArgument(cmd)
 	if err != nil {
 		return err

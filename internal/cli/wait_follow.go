@@ -12,19 +12,19 @@ import (
 
 const namesInALine = 5
 
-// follower shows a wait's progress, and then its result.
-type follower struct {
+// waitFollower shows a wait's progress, and then its result.
+type waitFollower struct {
 	progress
 	stdout *screen
 	last   *tarry.Wait
 }
 
-func (a *app) newFollower() *follower {
-	return &follower{progress: progress{screen: a.stderr}, stdout: a.stdout}
+func (a *app) newWaitFollower() *waitFollower {
+	return &waitFollower{progress: progress{screen: a.stderr}, stdout: a.stdout}
 }
 
 // introduce says what is being waited for.
-func (f *follower) introduce(wait *tarry.Wait) {
+func (f *waitFollower) introduce(wait *tarry.Wait) {
 	f.last = wait
 	f.note("%s %s.", wait.ID, expectation(wait))
 }
@@ -65,13 +65,13 @@ func deadline(wait *tarry.Wait) string {
 }
 
 // await blocks until the wait that was introduced ends, or ctx does.
-func (f *follower) await(ctx context.Context, conn *connection) (*tarry.Wait, error) {
+func (f *waitFollower) await(ctx context.Context, conn *connection) (*tarry.Wait, error) {
 	defer f.clear()
 	wait, err := conn.AwaitWait(ctx, f.last.ID, tarry.OnProgress(f.update))
 	return wait, explainGone(err, f.last.ID)
 }
 
-func (f *follower) update(wait *tarry.Wait, outage error) {
+func (f *waitFollower) update(wait *tarry.Wait, outage error) {
 	if f.outage(outage); outage != nil {
 		f.status("Reconnecting…")
 		return
@@ -118,7 +118,7 @@ func standing(wait *tarry.Wait) (parts []string) {
 }
 
 // finish prints an ended wait, and returns its exit code.
-func (f *follower) finish(wait *tarry.Wait) error {
+func (f *waitFollower) finish(wait *tarry.Wait) error {
 	if err := f.stdout.json(wait); err != nil {
 		return err
 	}
