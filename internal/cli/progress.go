@@ -24,7 +24,7 @@ func (p *progress) note(format string, args ...any) {
 
 // status replaces the live line.
 func (p *progress) status(text string) {
-	if p.screen.terminal {
+	if p.screen.terminal && !p.screen.dumb {
 		fmt.Fprint(p.screen, eraseLine+wrapOff+printable(text)+wrapOn)
 		p.live = true
 	}

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"runtime"
 	"strconv"
 	"strings"
 	"unicode"
@@ -22,12 +23,18 @@ const freeIndentBytes, maxIndentGrowth = 1 << 20, 8
 type screen struct {
 	out      io.Writer
 	terminal bool
+	dumb     bool  // it would print control codes, not obey them
 	err      error // the first failed write
 }
 
 func newScreen(out io.Writer) *screen {
 	file, ok := out.(*os.File)
-	return &screen{out: out, terminal: ok && term.IsTerminal(int(file.Fd()))}
+	return &screen{out: out, terminal: ok && term.IsTerminal(int(file.Fd())), dumb: isDumb()}
+}
+
+// isDumb covers Windows' older console, which obeys codes only if it is told to.
+func isDumb() bool {
+	return os.Getenv("TERM") == "dumb" || runtime.GOOS == "windows" && os.Getenv("WT_SESSION") == ""
 }
 
 func (s *screen) Write(p []byte) (int, error) {

@@ -34,6 +34,16 @@ func TestLiveLineMakesWayForNotes(t *testing.T) {
 	equal(t, "output", out.String(), eraseLine+wrapOff+`one\n`+wrapOn+eraseLine+"news\n")
 }
 
+func TestADumbTerminalGetsNoLiveLine(t *testing.T) {
+	t.Setenv("TERM", "dumb")
+	var out strings.Builder
+	p := progress{screen: newScreen(&out)}
+	p.screen.terminal = true
+	p.status("one")
+	p.note("news")
+	equal(t, "output", out.String(), "news\n")
+}
+
 func TestNewsNamesNobodyFromAPartialList(t *testing.T) {
 	before := &tarry.Wait{Expected: 500, Quorum: 500, Pending: []string{"a", "b", "c"}}
 	now := &tarry.Wait{Expected: 500, Quorum: 500, Received: 1, Pending: []string{"a"}}
