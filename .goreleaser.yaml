@@ -23,6 +23,9 @@ nfpms:
     license: MIT
     section: net
     recommends: [ca-certificates]
+    scripts:
+      postinstall: packaging/postinst
+      preremove: packaging/prerm
     contents:
       - src: packaging/tarry.service
         dst: /usr/lib/systemd/system/tarry.service

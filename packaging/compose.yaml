@@ -17,6 +17,7 @@ services:
   tarry:
     build: ..
     restart: unless-stopped
+    stop_grace_period: 40s # the default of 10 s would kill it within --drain
     depends_on:
       postgres: {condition: service_healthy}
     environment:
