@@ -5,6 +5,7 @@ import (
 	"iter"
 	"net/http"
 	"net/url"
+	"strconv"
 )
 
 const (
@@ -130,24 +131,14 @@ func (c *Client) CancelRuns(ctx context.Context, labels map[string]string, reaso
 
 // RetryRun takes a failed run up again at the step that failed.
 //
-// Repeating the request blindly would retry a run that has failed once more,
-// and send its step a third time. So after a lost answer the run is read, and
-// the request is repeated only if its Retries has not grown.
-func (c *Client) RetryRun(ctx context.Context, id string) (run *Run, err error) {
+// It reads the run first, and names its Retries in the request. A repeated
+// request therefore cannot retry a run that has meanwhile failed once more.
+func (c *Client) RetryRun(ctx context.Context, id string) (*Run, error) {
 	before, err := c.GetRun(ctx, id)
 	if err != nil {
 		return nil, err
 	}
-	r, sent := runRequest(http.MethodPost, id, "/retry"), false
-	err = c.retry(ctx, r, func() (err error) {
-		if sent {
-			if run, err = callOnce[Run](ctx, c, runRequest(http.MethodGet, id, "")); err != nil || run.Retries > before.Retries {
-				return err
-			}
-		}
-		sent = true
-		run, err = callOnce[Run](ctx, c, r)
-		return err
-	})
-	return run, err
+	r := runRequest(http.MethodPost, id, "/retry")
+	r.query.Set("retries", strconv.Itoa(before.Retries))
+	return call[Run](ctx, c, r)
 }

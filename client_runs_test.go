@@ -156,3 +156,20 @@ func TestRetryRunRetriesOnce(t *testing.T) {
 	equal(t, "retries", server.AwaitRun(run.ID).Retries, 1)
 	equal(t, "payments sent", len(bank.All()), 2)
 }
+
+func TestARetryThatArrivesLateChangesNothing(t *testing.T) {
+	client, proxy, server := newProxiedClient(t)
+	must(client.PutFlow(t.Context(), "broken", []byte(`steps: [{id: stop, fail: "no"}]`)))
+	run, _ := mustStart(t, client, "broken", tarry.RunRequest{})
+	server.AwaitRun(run.ID)
+
+	held := make(chan string, 1)
+	proxy.Spoil(http.MethodPost, "/retry", func(w http.ResponseWriter, r *http.Request, _ http.Handler) {
+		held <- r.URL.RequestURI()
+		w.WriteHeader(http.StatusGatewayTimeout)
+	})
+	must(client.RetryRun(t.Context(), run.ID))
+	server.AwaitRun(run.ID)
+	server.Call(http.MethodPost, <-held, "").Is(http.StatusOK)
+	equal(t, "retries", server.AwaitRun(run.ID).Retries, 1)
+}
