@@ -36,5 +36,9 @@ nfpms:
       - src: LICENSE
         dst: /usr/share/doc/tarry/copyright
 
+# The default, a bare commit hash, would make half of all upgrades downgrades to apt.
+snapshot:
+  version_template: "{{ .Version }}+{{ .CommitTimestamp }}.{{ .ShortCommit }}"
+
 changelog:
   disable: true
