@@ -38,6 +38,7 @@ type API struct {
 	Version   string
 
 	ConsoleLink func(baseURL, key string) tarry.ConsoleLink
+	NoSuchPage  func(http.ResponseWriter, *http.Request) (answered bool)
 
 	keyHashes [][sha256.Size]byte
 }
@@ -91,6 +92,9 @@ func (a *API) Mount(mux *http.ServeMux) {
 	}
 	for path, byMethod := range byPath {
 		mux.HandleFunc(path, func(w http.ResponseWriter, r *http.Request) {
+			if len(byMethod) == 0 && a.NoSuchPage(w, r) {
+				return
+			}
 			if err := a.serve(w, r, byMethod); err != nil {
 				problem.Write(w, a.Engine.Explain(err))
 			}

@@ -71,15 +71,6 @@ var routes = map[string]handler{
 	"POST /flows/{name}/trigger-url": withFlow((*visit).revealTrigger),
 	"GET,POST /flows/{name}/rotate":  withFlow((*visit).rotateTrigger),
 	"GET,POST /flows/{name}/delete":  withFlow((*visit).deleteFlow),
-
-	// Any other unknown path is the API's.
-	"GET /waits/{rest...}": noSuchPage,
-	"GET /runs/{rest...}":  noSuchPage,
-	"GET /flows/{rest...}": noSuchPage,
-}
-
-func noSuchPage(*visit) error {
-	return problem.New(http.StatusNotFound, "There is no page at this address.")
 }
 
 // Mount adds the console's routes.
@@ -98,6 +89,20 @@ func (c *Console) Mount(mux *http.ServeMux) {
 	}
 	mount("GET,POST /sign-in", (*visit).signIn)
 	mux.HandleFunc("GET /assets/{name}", serveAsset)
+}
+
+// NoSuchPage answers a browser at an address that has no route. It leaves
+// programs, and anything under /v1/, to the API.
+func (c *Console) NoSuchPage(w http.ResponseWriter, r *http.Request) (answered bool) {
+	if rest, found := strings.CutPrefix(r.URL.Path, c.Public.Path+"/"); found { // only an address with a route has lost its prefix
+		r = r.Clone(r.Context())
+		r.URL.Path = "/" + rest
+	}
+	if r.Method != http.MethodGet || !navigating(r) || strings.HasPrefix(r.URL.Path, "/v1/") {
+		return false
+	}
+	c.serve(w, r, signedIn(func(*visit) error { return problem.New(http.StatusNotFound, "There is no page at this address.") }))
+	return true
 }
 
 // AddSlash sends a browser from the bare path prefix to the overview, whose links are relative.
@@ -119,7 +124,7 @@ func (c *Console) serve(w http.ResponseWriter, r *http.Request, handle handler) 
 		return
 	}
 	p := c.Engine.Explain(refusal)
-	if !v.navigating() || v.render(p.Status, "problem", page{Title: cmp.Or(problemTitles[p.Status], p.Title), Body: refused{p.Detail, v.remedy}}) != nil {
+	if !navigating(r) || v.render(p.Status, "problem", page{Title: cmp.Or(problemTitles[p.Status], p.Title), Body: refused{p.Detail, v.remedy}}) != nil {
 		problem.Write(w, p)
 	}
 }

@@ -16,7 +16,7 @@ const maxSignInBytes = 16 << 10
 func signedIn(handle handler) handler {
 	return func(v *visit) error {
 		if !v.hasCookie() {
-			if v.navigating() && v.r.Header.Get("Authorization") == "" {
+			if navigating(v.r) && v.r.Header.Get("Authorization") == "" {
 				return v.askToSignIn()
 			}
 			if err := v.Authorize(v.w, v.r); err != nil {

@@ -51,7 +51,7 @@ type link struct {
 
 func (v *visit) posted() bool { return v.r.Method == http.MethodPost }
 
-func (v *visit) navigating() bool { return strings.HasPrefix(v.r.Header.Get("Accept"), "text/html") }
+func navigating(r *http.Request) bool { return strings.HasPrefix(r.Header.Get("Accept"), "text/html") }
 
 func (v *visit) path() string { return strings.TrimPrefix(v.r.URL.EscapedPath(), "/") }
 
@@ -162,7 +162,7 @@ type secret struct{ URL, Warning, Back string }
 
 // reveal answers the copy button with the bare URL, and a plain form with a page.
 func (v *visit) reveal(p page, s secret) error {
-	if !v.navigating() {
+	if !navigating(v.r) {
 		return v.send(http.StatusOK, "text/plain; charset=utf-8", []byte(s.URL))
 	}
 	p.Body = s

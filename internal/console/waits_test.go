@@ -10,6 +10,7 @@ import (
 
 	"github.com/tarry/tarry"
 	"github.com/tarry/tarry/internal/body"
+	"github.com/tarry/tarry/internal/server"
 	"github.com/tarry/tarry/internal/testkit"
 )
 
@@ -99,9 +100,14 @@ func TestALabelThatOnlyRunsHaveLeadsToTheRuns(t *testing.T) {
 
 func TestAMistypedAddressGetsAPage(t *testing.T) {
 	t.Parallel()
-	o := signIn(testkit.NewServer(t))
-	for _, path := range []string{"waits/", "runs/a/b", "flows/a/edti"} {
-		o.get(path).Is(404, "<html", "There is no page")
+	o := signIn(testkit.NewServer(t, func(c *server.Config) { c.PublicURL = "https://public.example/tarry" }))
+	for _, prefix := range []string{"", "tarry/"} {
+		for path, root := range map[string]string{"wiats": "./", "waits/": "./../", "runs/a/b": "./../../", "flows/a/edti": "./../../"} {
+			o.get(prefix+path).Is(404, `<base href="`+root+`">`, "There is no page")
+		}
+		testkit.Same(t, target((&operator{Server: o.Server}).get(prefix+"wiats")), "sign-in?next=wiats")
+		o.Call("GET", "/"+prefix+"wiats", "").Is(404, "/openapi.json")
+		o.request("GET", prefix+"v1/wiats", "", "Authorization", "Bearer "+o.Key).Is(404, "/openapi.json")
 	}
 }
 

@@ -104,7 +104,7 @@ func Start(ctx context.Context, cfg Config) (_ *Server, err error) {
 	mux.HandleFunc("/t/", public.ServeTrigger)
 	management := &api.API{Engine: s.engine, Runner: s.runner, Store: s.store, Courier: s.courier, Links: minter, Bodies: bodies, Metrics: measures, Keys: keys, PublicURL: s.publicURL, Version: cfg.Version}
 	s.console = &console.Console{Engine: s.engine, Runner: s.runner, Store: s.store, Courier: s.courier, Links: minter, Bodies: bodies, Keys: keys, Public: base, Version: cfg.Version, Authorize: management.Authorize}
-	management.ConsoleLink = s.console.Link
+	management.ConsoleLink, management.NoSuchPage = s.console.Link, s.console.NoSuchPage
 	management.Mount(mux)
 	s.console.Mount(mux)
 	(&n8n.Protocol{Engine: s.engine, Store: s.store, Bodies: bodies, Authorize: management.Authorize}).Mount(mux)
