@@ -122,13 +122,17 @@ type SigningSecret struct {
 // Time is an instant that is written in UTC, with milliseconds.
 type Time struct{ time.Time }
 
-const timeLayout = "2006-01-02T15:04:05.000Z"
-
 // String returns the instant as it is written in JSON.
-func (t Time) String() string { return t.UTC().Format(timeLayout) }
+func (t Time) String() string { return string(t.appendTo(make([]byte, 0, 32))) }
 
 // MarshalJSON implements json.Marshaler.
 func (t Time) MarshalJSON() ([]byte, error) {
-	quoted := append(make([]byte, 0, len(timeLayout)+2), '"')
-	return append(t.UTC().AppendFormat(quoted, timeLayout), '"'), nil
+	return append(t.appendTo(append(make([]byte, 0, 32), '"')), '"'), nil
+}
+
+// appendTo adds the milliseconds itself, as a layout that has them is much slower.
+func (t Time) appendTo(dst []byte) []byte {
+	dst = t.UTC().AppendFormat(dst, time.RFC3339)
+	ms := t.Nanosecond() / 1e6
+	return append(dst[:len(dst)-1], '.', byte('0'+ms/100), byte('0'+ms/10%10), byte('0'+ms%10), 'Z')
 }

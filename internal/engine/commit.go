@@ -156,6 +156,9 @@ func (e *Engine) announce(tx *Tx) {
 	}
 	debugging := e.log.Enabled(context.Background(), slog.LevelDebug)
 	for _, changed := range tx.changes {
+		if changed.plan != nil {
+			e.specs.add(changed.id, changed.plan.Spec, len(changed.plan.SpecJSON))
+		}
 		end := changed.step
 		if end == nil || !end.Ended {
 			continue

@@ -32,7 +32,6 @@ func (e *Engine) Create(ctx context.Context, plan *wait.Plan) (result *Result, c
 		case err != nil:
 			return nil, false, err
 		case !repeated:
-			e.specs.add(step.ID, plan.Spec, len(plan.SpecJSON))
 			return e.parked(&step, plan), true, nil
 		case !bytes.Equal(earlier.Fingerprint, plan.Fingerprint):
 			return nil, false, keyTaken(plan, earlier)

@@ -1,8 +1,8 @@
 package wait
 
 import (
-	"fmt"
 	"net/http"
+	"strconv"
 
 	"github.com/tarry/tarry"
 	"github.com/tarry/tarry/internal/ids"
@@ -242,5 +242,5 @@ func plural(n int, noun string) string {
 	if n != 1 {
 		noun += "s"
 	}
-	return fmt.Sprintf("%d %s", n, noun)
+	return strconv.Itoa(n) + " " + noun
 }

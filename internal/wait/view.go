@@ -3,6 +3,7 @@ package wait
 import (
 	"fmt"
 	"iter"
+	"strconv"
 
 	"github.com/tarry/tarry"
 	"github.com/tarry/tarry/internal/ids"
@@ -103,7 +104,7 @@ func (s *State) Message() string {
 			return "Cancelled before its time."
 		}
 	}
-	progress := fmt.Sprintf("%d of %s.", s.Received(), plural(s.Expected, "callback"))
+	progress := strconv.Itoa(s.Received()) + " of " + plural(s.Expected, "callback") + "."
 	switch s.Status {
 	case tarry.StatusWaiting:
 		return "Waiting, with " + progress
