@@ -31,7 +31,7 @@ const busyTimeout = "busy_timeout(5000)"
 var (
 	writerPragmas = []string{
 		"journal_mode(WAL)", "synchronous(FULL)", "fullfsync(ON)", busyTimeout, "temp_store(MEMORY)",
-		"cache_size(-8192)", "wal_autocheckpoint(4000)", fmt.Sprintf("journal_size_limit(%d)", longLogBytes),
+		"wal_autocheckpoint(4000)", fmt.Sprintf("journal_size_limit(%d)", longLogBytes),
 	}
 	readerPragmas = []string{busyTimeout, "temp_store(MEMORY)", "cache_size(-1024)"}
 )
