@@ -33,6 +33,8 @@ const (
 		set_config('application_name', '` + writerName + `', true),
 		CASE current_setting('synchronous_commit') WHEN 'off' THEN set_config('synchronous_commit', 'on', true) END`
 	writerName = "tarry commit"
+	// PostgreSQL's usual compression takes longer than all the rest of storing a large payload.
+	quickCompression = `, set_config('default_toast_compression', 'lz4', true)`
 	// now() would be stale after a wait for a lock.
 	clockQuery = `SELECT clock_timestamp()`
 
@@ -40,10 +42,10 @@ const (
 )
 
 type postgres struct {
-	pool   *pgxpool.Pool
-	pooled bool     // a pooler such as PgBouncer stands between
-	texts  sync.Map // SQL text or *write → the text to send
-	clock  atomic.Pointer[clockReading]
+	pool *pgxpool.Pool
+	traits
+	texts sync.Map // SQL text or *write → the text to send
+	clock atomic.Pointer[clockReading]
 }
 
 type clockReading struct{ database, local time.Time }
@@ -56,11 +58,11 @@ func openPostgres(ctx context.Context, url string) (dialect, error) {
 	if config.ConnConfig.ConnectTimeout == 0 {
 		config.ConnConfig.ConnectTimeout = 5 * time.Second
 	}
-	pooled, err := isPooled(ctx, config.ConnConfig)
+	found, err := findTraits(ctx, config.ConnConfig)
 	if err != nil {
 		return nil, err
 	}
-	if pooled || config.ConnConfig.DefaultQueryExecMode != pgx.QueryExecModeCacheStatement {
+	if found.pooled || config.ConnConfig.DefaultQueryExecMode != pgx.QueryExecModeCacheStatement {
 		config.ConnConfig.DefaultQueryExecMode = pgx.QueryExecModeCacheDescribe // names no statement, so any pooler will do
 	}
 	if err := migratePostgres(ctx, config.ConnConfig); err != nil {
@@ -68,7 +70,26 @@ func openPostgres(ctx context.Context, url string) (dialect, error) {
 	}
 	config.AfterConnect = forbidCancel
 	pool, err := pgxpool.NewWithConfig(ctx, config)
-	return &postgres{pool: pool, pooled: pooled}, err
+	return &postgres{pool: pool, traits: found}, err
+}
+
+// traits are what differs from one PostgreSQL server to another.
+type traits struct {
+	pooled bool // a pooler such as PgBouncer stands between, and makes up a process id
+	hasLZ4 bool
+}
+
+func findTraits(ctx context.Context, config *pgx.ConnConfig) (found traits, err error) {
+	conn, err := pgx.ConnectConfig(ctx, config)
+	if err != nil {
+		return found, fmt.Errorf("reach PostgreSQL: %w", err)
+	}
+	defer func() { _ = conn.Close(ctx) }()
+	var pid uint32
+	err = conn.QueryRow(ctx, `SELECT pg_backend_pid(), EXISTS (SELECT FROM pg_settings WHERE name = 'default_toast_compression' AND 'lz4' = ANY(enumvals))`,
+		pgx.QueryExecModeSimpleProtocol).Scan(&pid, &found.hasLZ4)
+	found.pooled = pid != conn.PgConn().PID()
+	return found, err
 }
 
 // forbidCancel voids the cancel request that pgx sends when a connection breaks or
@@ -128,6 +149,9 @@ func (p *postgres) begin(ctx context.Context, lockWait patience, statements []st
 		return nil, now, err
 	}
 	opening := []statement{{sql: "BEGIN ISOLATION LEVEL READ COMMITTED"}, {sql: writeSettings, args: []any{string(lockWait)}}}
+	if p.hasLZ4 {
+		opening[1].sql += quickCompression
+	}
 	if err := conn.run(ctx, append(append(opening, statements...), p.clockStatement(&now))); err != nil {
 		conn.release()
 		return nil, now, err

@@ -2,7 +2,6 @@ package store
 
 import (
 	"context"
-	"fmt"
 	"strings"
 
 	"github.com/jackc/pgx/v5"
@@ -18,18 +17,6 @@ const (
 	// MaxHint is how many ids fit in one notification.
 	MaxHint = 500
 )
-
-// isPooled recognises a pooler, such as PgBouncer, by the process id that it makes up.
-func isPooled(ctx context.Context, config *pgx.ConnConfig) (bool, error) {
-	conn, err := pgx.ConnectConfig(ctx, config)
-	if err != nil {
-		return false, fmt.Errorf("reach PostgreSQL: %w", err)
-	}
-	defer func() { _ = conn.Close(ctx) }()
-	var pid uint32
-	err = conn.QueryRow(ctx, `SELECT pg_backend_pid()`, pgx.QueryExecModeSimpleProtocol).Scan(&pid)
-	return pid != conn.PgConn().PID(), err
-}
 
 // Hint tells the other nodes of up to MaxHint endings.
 func (s *Store) Hint(ctx context.Context, ended []ids.ID) error {
