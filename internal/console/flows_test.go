@@ -185,3 +185,16 @@ func TestAHandlerIsDrawnAsTakenOnlyIfItWas(t *testing.T) {
 		o.get("runs/"+cancelled).Is(200, "handler taken")
 	})
 }
+
+func TestADoubleClickRetriesOnce(t *testing.T) {
+	eachOperator(t, func(t *testing.T, o *operator) {
+		o.PutFlow("broken", `steps: [{id: only, set: "{{ $json.a.b.c() }}"}]`)
+		run := o.AwaitRun(o.StartRun("broken", `{}`).ID)
+		retry := "runs/" + run.ID + "/retry?retries=0"
+		o.get("runs/"+run.ID).Is(200, `href="`+retry+`"`)
+		o.get(retry).Is(200, `action="./`+retry+`"`)
+		o.act(retry)
+		o.act(retry)
+		testkit.Same(t, o.AwaitRun(run.ID).Retries, 1)
+	})
+}

@@ -3,6 +3,7 @@ package console
 import (
 	"cmp"
 	"path"
+	"strconv"
 	"strings"
 
 	"github.com/tarry/tarry"
@@ -122,7 +123,11 @@ func (v *visit) cancelRun(id ids.ID, run *tarry.Run) error {
 func (v *visit) retryRun(id ids.ID, run *tarry.Run) error {
 	q := &question{Submit: "Retry the run", Detail: "It goes on at the step that failed. Finished steps stand, an http step is sent again with the same key, and a wait gets new URLs."}
 	return v.askAboutRun(run, "Retry this run?", q, "retried", func() error {
-		_, err := v.Runner.Retry(v.ctx, id)
+		seen, err := strconv.Atoi(v.query.Get("retries")) // so that a double click retries once
+		if err != nil {
+			seen = run.Retries
+		}
+		_, err = v.Runner.RetryOnce(v.ctx, id, seen)
 		return err
 	})
 }

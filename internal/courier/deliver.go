@@ -171,7 +171,7 @@ func (c *Courier) record(delivery *store.Delivery, tried outcome) {
 		switch {
 		case tried.failure == "":
 			attempt.Result = wait.Delivered
-		case retryAt == wait.Never:
+		case retryAt == wait.Never && held != nil: // if the lease has passed to another, the tries go on
 			attempt.Result = wait.Failed
 		default:
 			attempt.Result = wait.Retry

@@ -62,7 +62,7 @@ func TestAnAttemptWhoseLeaseHasPassedOnDecidesNothing(t *testing.T) {
 		_, err := s.SQL().Exec(`UPDATE deliveries SET attempts = attempts + 1`) // as another node's claim does
 		close(takenOver)
 		testkit.Same(t, err, nil)
-		awaitAttempts(s, w.ID, 1)
+		testkit.Same(t, awaitAttempts(s, w.ID, 1)[0].Delivery.Result, "retry")
 		testkit.Same(t, s.Get(w.ID).Resume.Status, tarry.ResumePending)
 
 		receiver.Reply(200, "")
