@@ -54,7 +54,8 @@ func init() {
 
 // serveJobs returns when its parent has gone, or has no more use for it.
 func serveJobs(in io.Reader, out io.Writer) {
-	signal.Ignore(os.Interrupt, syscall.SIGTERM) // the parent's graceful stop may still need it
+	// The parent's graceful stop may still need it. On Windows, an ignored Ctrl-C would end it.
+	signal.Notify(make(chan os.Signal, 1), os.Interrupt, syscall.SIGTERM)
 	jobs, results := gob.NewDecoder(in), gob.NewEncoder(out)
 	for result := (jobResult{}); results.Encode(result) == nil; { // the first says that it is ready
 		var next job
