@@ -79,8 +79,21 @@ func (h *Handler) readCall(w http.ResponseWriter, r *http.Request, token, query 
 		return call, release, err
 	}
 	call = wait.Call{Query: body.Query(query), Headers: keptHeaders(r.Header, token)}
-	call.Body, err = body.Decode(r.Header.Get("Content-Type"), withoutToken(raw, token)) // before base64 hides it
+	call.Body, err = decodeMasked(r.Header.Get("Content-Type"), raw, token)
 	return call, release, err
+}
+
+// tokenMask is as long as a token, so that a binary file keeps its offsets.
+const tokenMask = "redactedredactedredactedredactedredacted"
+
+// decodeMasked takes the token out before base64 can hide it.
+func decodeMasked(contentType string, raw []byte, token string) (body.Decoded, error) {
+	if !bytes.Contains(raw, []byte(token)) {
+		return body.Decode(contentType, raw)
+	}
+	decoded, err := body.Decode(contentType, bytes.ReplaceAll(raw, []byte(token), []byte(tokenMask)))
+	decoded.JSON = withoutToken(decoded.JSON, tokenMask)
+	return decoded, err
 }
 
 // ServeCallback serves everything under /c/.

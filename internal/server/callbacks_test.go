@@ -184,7 +184,8 @@ func TestATokenIsRedactedBeforeItsBodyBecomesBase64(t *testing.T) {
 		s.Send("POST", w.CallbackURL, "url: /c/"+token(w.CallbackURL), "Content-Type", "application/yaml").Is(200)
 		var kept []byte
 		testkit.Same(t, json.Unmarshal(s.Get(w.ID).Calls["default"].Body, &kept), nil)
-		testkit.Same(t, string(kept), "url: /c/[redacted]")
+		testkit.Same(t, string(kept), "url: /c/"+strings.Repeat("redacted", 5))
+		testkit.Same(t, len(kept), len("url: /c/"+token(w.CallbackURL)))
 	})
 }
 

@@ -57,7 +57,7 @@ func decode(raw []byte, into any) (given, error) {
 			break // it will be refused
 		}
 	}
-	// An unknown or mistyped field is the likelier cause, so it goes first.
+	// If an earlier field is unknown or mistyped, that is the likelier cause.
 	if err := cmp.Or(requests.Decode(append(bytes.TrimSuffix(rest, []byte(",")), '}'), into), fault); err != nil {
 		return nil, err
 	}
