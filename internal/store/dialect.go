@@ -76,8 +76,8 @@ func scanIDs(into *[]ids.ID) func(scanner) error {
 	}
 }
 
-// write inserts or updates many rows of one table. PostgreSQL takes them as one
-// statement over arrays; SQLite has no round trips, and takes them one by one.
+// write inserts or updates many rows of one table. PostgreSQL takes more than a few
+// as one statement over arrays; SQLite has no round trips, and takes them one by one.
 type write struct {
 	table    string
 	verb     verb
@@ -116,6 +116,15 @@ func (w *write) list(first, end int, format, separator string) string {
 		parts = append(parts, fmt.Sprintf(format, w.columns[i], i+1, w.sqlTypes[i]))
 	}
 	return strings.Join(parts, separator)
+}
+
+// rowSQL writes one row. The parameter is a format, as for list.
+func (w *write) rowSQL(parameter string) string {
+	if w.verb != update {
+		return w.insertSQL("VALUES (" + w.list(0, len(w.columns), parameter, ", ") + ")")
+	}
+	equal := "%[1]s = " + parameter
+	return fmt.Sprintf("UPDATE %s SET %s WHERE %s", w.table, w.list(w.keys, len(w.columns), equal, ", "), w.list(0, w.keys, equal, " AND "))
 }
 
 // insertSQL takes a VALUES or a SELECT.

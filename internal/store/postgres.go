@@ -1,7 +1,6 @@
 package store
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -12,13 +11,10 @@ import (
 
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgconn"
-	"github.com/jackc/pgx/v5/pgtype"
 	"github.com/jackc/pgx/v5/pgxpool"
 	"github.com/jackc/pgx/v5/stdlib"
 	"github.com/pressly/goose/v3"
 	"github.com/pressly/goose/v3/lock"
-
-	"github.com/tarry/tarry/internal/ids"
 )
 
 // Settings last for one transaction, so that they hold behind a pooler.
@@ -44,7 +40,7 @@ const (
 type postgres struct {
 	pool *pgxpool.Pool
 	traits
-	texts sync.Map // SQL text or *write → the text to send
+	texts sync.Map // textKey → the text to send
 	clock atomic.Pointer[clockReading]
 }
 
@@ -194,18 +190,7 @@ func (c *postgresConn) run(ctx context.Context, statements []statement) error {
 	defer cancel()
 	var batch pgx.Batch
 	for i := range statements {
-		s := &statements[i]
-		queued := batch.Queue(c.text(s), postgresArgs(s)...)
-		if s.scan != nil {
-			queued.Query(func(rows pgx.Rows) error {
-				for rows.Next() {
-					if err := s.scan(rows); err != nil {
-						return err
-					}
-				}
-				return rows.Err()
-			})
-		}
+		c.queue(&batch, &statements[i])
 	}
 	return c.classify(c.conn.SendBatch(ctx, &batch).Close())
 }
@@ -231,65 +216,4 @@ func (c *postgresConn) classify(err error) error {
 		return fmt.Errorf("%w: %w", ErrUnavailable, err)
 	}
 	return err
-}
-
-func (p *postgres) text(s *statement) string {
-	key := s.key()
-	text, ok := p.texts.Load(key)
-	if !ok {
-		text = postgresText(s)
-		p.texts.Store(key, text)
-	}
-	return text.(string)
-}
-
-func postgresText(s *statement) string {
-	w := s.write
-	if w == nil {
-		text := strings.NewReplacer("IN[", "= ANY(ARRAY(", "]", "))").Replace(cmp.Or(s.postgresSQL, s.sql))
-		return inList().ReplaceAllString(text, "= ANY($1)")
-	}
-	arrays := "unnest(" + w.list(0, len(w.columns), "$%[2]d::%[3]s[]", ", ") + ")"
-	if w.verb != update {
-		return w.insertSQL("SELECT * FROM " + arrays)
-	}
-	return fmt.Sprintf("UPDATE %s old SET %s FROM %s AS new(%s) WHERE %s", w.table,
-		w.list(w.keys, len(w.columns), "%[1]s = new.%[1]s", ", "), arrays, strings.Join(w.columns, ", "), w.list(0, w.keys, "old.%[1]s = new.%[1]s", " AND "))
-}
-
-func postgresArgs(s *statement) []any {
-	var args []any
-	for _, arg := range s.args {
-		if list, ok := arg.([]ids.ID); ok {
-			numbers := make([]int64, len(list))
-			for i, id := range list {
-				numbers[i] = int64(id)
-			}
-			arg = numbers
-		}
-		args = append(args, arg)
-	}
-	if s.write == nil {
-		return args
-	}
-	for column, sqlType := range s.write.sqlTypes {
-		switch sqlType {
-		case "bigint":
-			args = append(args, array(s.rows, column, func(n int64, ok bool) pgtype.Int8 { return pgtype.Int8{Int64: n, Valid: ok} }))
-		case "text":
-			args = append(args, array(s.rows, column, func(text string, ok bool) pgtype.Text { return pgtype.Text{String: text, Valid: ok} }))
-		default:
-			args = append(args, array(s.rows, column, func(raw []byte, _ bool) []byte { return raw }))
-		}
-	}
-	return args
-}
-
-func array[Value, Element any](rows [][]any, column int, convert func(Value, bool) Element) []Element {
-	elements := make([]Element, len(rows))
-	for i, row := range rows {
-		value, ok := row[column].(Value)
-		elements[i] = convert(value, ok)
-	}
-	return elements
 }

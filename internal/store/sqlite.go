@@ -232,15 +232,11 @@ func (p *sqlitePool) prepare(s *statement) (*sql.Stmt, error) {
 }
 
 func sqliteText(s *statement) string {
-	switch w := s.write; {
-	case w == nil:
-		text := strings.NewReplacer(" FOR UPDATE", "", " SKIP LOCKED", "", "IN[", "IN (", "]", ")").Replace(s.sql) // the one writer holds every lock
-		return inList().ReplaceAllString(text, "IN (SELECT value FROM json_each($1))")
-	case w.verb == update:
-		return fmt.Sprintf("UPDATE %s SET %s WHERE %s", w.table, w.list(w.keys, len(w.columns), "%[1]s = ?%[2]d", ", "), w.list(0, w.keys, "%[1]s = ?%[2]d", " AND "))
-	default:
-		return w.insertSQL("VALUES (?" + strings.Repeat(", ?", len(w.columns)-1) + ")")
+	if s.write != nil {
+		return s.write.rowSQL("?%[2]d")
 	}
+	text := strings.NewReplacer(" FOR UPDATE", "", " SKIP LOCKED", "", "IN[", "IN (", "]", ")").Replace(s.sql) // the one writer holds every lock
+	return inList().ReplaceAllString(text, "IN (SELECT value FROM json_each($1))")
 }
 
 func classifySQLite(err error) error {
