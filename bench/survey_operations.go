@@ -170,7 +170,7 @@ var operations = []operation{
 	{"cancel by labels", func(v *surveyor) func() { return v.cancelByLabel(v.parked().label) }},
 	{"cancel 1,000 by labels", func(v *surveyor) func() { return v.cancelByLabel(v.many(cancelledWaits)) }},
 	{"list 50", reading("/v1/waits")},
-	{"list by a rare status and a common label", reading("/v1/waits?status=rejected&label=kind=common")},
+	{"list by a common label and a status that none has", reading("/v1/waits?status=rejected&label=kind=common")},
 	{"list by two common filters that never meet", reading("/v1/waits?status=waiting&label=ended=yes")},
 	{"metrics", reading("/metrics")},
 	{"approval page", func(v *surveyor) func() {
