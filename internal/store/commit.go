@@ -79,7 +79,9 @@ func (ws *writes) add(w *write, row ...any) {
 	if i < 0 {
 		i, *ws = len(*ws), append(*ws, statement{write: w})
 	}
-	(*ws)[i].rows = append((*ws)[i].rows, row[:len(w.columns)])
+	row = row[:len(w.columns)]
+	w.mustFit(row)
+	(*ws)[i].rows = append((*ws)[i].rows, row)
 }
 
 // forIDs adds statements whose one argument is the list, unless it is empty.

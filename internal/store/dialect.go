@@ -108,6 +108,27 @@ func newWrite(verb verb, table string, keys int, columns string) *write {
 	return w
 }
 
+// mustFit refuses a value of the wrong type, which an array would carry as NULL.
+// It checks lone rows too, so that such a fault shows without a load.
+func (w *write) mustFit(row []any) {
+	for i, value := range row {
+		var sqlType string
+		switch value.(type) {
+		case nil:
+			continue
+		case int64:
+			sqlType = "bigint"
+		case string:
+			sqlType = "text"
+		case []byte:
+			sqlType = "bytea"
+		}
+		if sqlType != w.sqlTypes[i] {
+			panic(fmt.Sprintf("%s.%s takes %s, not %T", w.table, w.columns[i], w.sqlTypes[i], value))
+		}
+	}
+}
+
 // list formats the columns from first up to end. In format, %[1]s is a column's
 // name, %[2]d its position from 1, and %[3]s its type.
 func (w *write) list(first, end int, format, separator string) string {

@@ -98,9 +98,6 @@ func array[Value, Element any](rows [][]any, column int, convert func(Value, boo
 	elements := make([]Element, len(rows))
 	for i, row := range rows {
 		value, ok := row[column].(Value)
-		if !ok && row[column] != nil { // or it would be stored as NULL
-			panic(fmt.Sprintf("a %T in a column of %T", row[column], value))
-		}
 		elements[i] = convert(value, ok)
 	}
 	return elements
